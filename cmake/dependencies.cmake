@@ -1,0 +1,33 @@
+# Finds the libraries that keylake is built on, and sets keylake_plain_libraries and
+# keylake_arrow_libraries to their targets.
+
+function(keylake_require found what)
+  if(NOT ${found})
+    message(FATAL_ERROR "keylake needs ${what}. On Debian or Ubuntu, `make packages` installs it.")
+  endif()
+endfunction()
+
+foreach(package Threads ZLIB fmt roaring simdjson)
+  find_package(${package} QUIET)
+  keylake_require(${package}_FOUND "the development files of ${package}")
+endforeach()
+find_path(KEYLAKE_XXHASH_INCLUDE xxhash.h)
+keylake_require(KEYLAKE_XXHASH_INCLUDE "xxhash.h")
+include_directories(SYSTEM ${KEYLAKE_XXHASH_INCLUDE})
+set(keylake_plain_libraries Threads::Threads ZLIB::ZLIB fmt::fmt roaring::roaring simdjson::simdjson)
+
+if(KEYLAKE_PYTHON)
+  find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+elseif(KEYLAKE_WHEEL_ARROW)
+  find_package(Python 3.11 REQUIRED COMPONENTS Interpreter)
+endif()
+
+if(KEYLAKE_WHEEL_ARROW)
+  include(${CMAKE_CURRENT_LIST_DIR}/wheel_arrow.cmake)
+else()
+  find_package(Arrow REQUIRED)
+  find_package(ArrowCompute REQUIRED)
+  find_package(Parquet REQUIRED)
+  set(keylake_arrow_libraries
+      Arrow::arrow_shared ArrowCompute::arrow_compute_shared Parquet::parquet_shared)
+endif()

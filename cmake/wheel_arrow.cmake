@@ -1,0 +1,41 @@
+# Arrow from the pyarrow wheel, so that nobody compiles it. Its libraries are copied under other
+# sonames: a process can then hold ours beside any version of pyarrow.
+
+execute_process(
+  COMMAND ${Python_EXECUTABLE} -c
+          "import importlib.util as u; print(u.find_spec('pyarrow').submodule_search_locations[0])"
+  OUTPUT_VARIABLE wheel OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+if(NOT wheel)
+  message(FATAL_ERROR "${Python_EXECUTABLE} has no pyarrow. `make venv` installs it.")
+endif()
+cmake_path(GET Python_EXECUTABLE PARENT_PATH python_bin)
+find_program(patchelf patchelf HINTS ${python_bin} NO_CACHE REQUIRED)
+
+set(names arrow arrow_compute parquet)
+set(private_folder ${PROJECT_BINARY_DIR}/arrow)
+file(MAKE_DIRECTORY ${private_folder})
+
+set(renames)
+foreach(name IN LISTS names)
+  file(GLOB original_${name} ${wheel}/lib${name}.so.[0-9][0-9][0-9][0-9])
+  cmake_path(GET original_${name} FILENAME soname)
+  string(REPLACE "lib" "libkeylake_" private_${name} ${soname})
+  list(APPEND renames --replace-needed ${soname} ${private_${name}})
+endforeach()
+
+foreach(name IN LISTS names)
+  set(copy ${private_folder}/${private_${name}})
+  if(NOT EXISTS ${copy})
+    file(COPY_FILE ${original_${name}} ${copy}.part)
+    execute_process(COMMAND ${patchelf} --set-soname ${private_${name}} ${copy}.part
+                    COMMAND_ERROR_IS_FATAL ANY)
+    execute_process(COMMAND ${patchelf} ${renames} ${copy}.part COMMAND_ERROR_IS_FATAL ANY)
+    file(RENAME ${copy}.part ${copy})
+  endif()
+  add_library(keylake_wheel_${name} SHARED IMPORTED GLOBAL)
+  set_target_properties(keylake_wheel_${name} PROPERTIES
+    IMPORTED_LOCATION ${copy}
+    IMPORTED_SONAME ${private_${name}}
+    INTERFACE_INCLUDE_DIRECTORIES ${wheel}/include)
+  list(APPEND keylake_arrow_libraries keylake_wheel_${name})
+endforeach()

@@ -1,0 +1,25 @@
+// Rows given to keylake: an Arrow stream, table or record batch. They are read once, in bounded
+// memory, and their columns are matched to the table's by name.
+#pragma once
+
+#include <memory>
+
+#include <arrow/type_fwd.h>
+
+namespace keylake {
+
+class Data {
+ public:
+  // NOLINTBEGIN(google-explicit-constructor): any of these is simply "the rows".
+  Data(std::shared_ptr<arrow::RecordBatchReader> stream);
+  Data(const std::shared_ptr<arrow::Table>& table);
+  Data(const std::shared_ptr<arrow::RecordBatch>& batch);
+  // NOLINTEND(google-explicit-constructor)
+
+  const std::shared_ptr<arrow::RecordBatchReader>& stream() const { return stream_; }
+
+ private:
+  std::shared_ptr<arrow::RecordBatchReader> stream_;
+};
+
+}  // namespace keylake

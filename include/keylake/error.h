@@ -1,0 +1,105 @@
+// The exceptions of keylake, named for what the caller does next.
+// A write that throws anything but OutcomeUnknown did not commit.
+#pragma once
+
+#include <exception>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <utility>
+
+namespace arrow {
+class RecordBatch;
+}
+
+namespace keylake {
+
+class Error : public std::exception {
+ public:
+  explicit Error(std::string message) : message_(std::move(message)) {}
+
+  const char* what() const noexcept override { return message_.c_str(); }
+
+  // Throws a copy of this error, of the same class, whose message starts with `context`.
+  [[noreturn]] void rethrow_in(std::string_view context) const {
+    std::rethrow_exception(copy_with(std::string(context) + ": " + message_));
+  }
+
+ protected:
+  virtual std::exception_ptr copy_with(std::string message) const = 0;
+
+  std::string message_;
+};
+
+namespace detail {
+template <class Self, class Base = Error>
+class ErrorOf : public Base {
+ public:
+  explicit ErrorOf(std::string message) : Base(std::move(message)) {}
+
+ protected:
+  std::exception_ptr copy_with(std::string message) const override {
+    Self copy = static_cast<const Self&>(*this);
+    copy.message_ = std::move(message);
+    return std::make_exception_ptr(std::move(copy));
+  }
+};
+}  // namespace detail
+
+// Fix the call.
+struct InvalidArgument : detail::ErrorOf<InvalidArgument> {
+  using ErrorOf::ErrorOf;
+};
+struct NotFound : detail::ErrorOf<NotFound> {
+  using ErrorOf::ErrorOf;
+};
+struct AlreadyExists : detail::ErrorOf<AlreadyExists> {
+  using ErrorOf::ErrorOf;
+};
+struct Unsupported : detail::ErrorOf<Unsupported> {
+  using ErrorOf::ErrorOf;
+};
+
+// Fix the data.
+struct ConstraintViolation : detail::ErrorOf<ConstraintViolation> {
+  using ErrorOf::ErrorOf;
+};
+struct DuplicateKey : detail::ErrorOf<DuplicateKey, ConstraintViolation> {
+  DuplicateKey(std::string message, std::shared_ptr<arrow::RecordBatch> repeated)
+      : ErrorOf(std::move(message)), key(std::move(repeated)) {}
+
+  std::shared_ptr<arrow::RecordBatch> key;  // One row, in the key's columns.
+};
+
+// Read again and redo.
+struct Conflict : detail::ErrorOf<Conflict> {
+  using ErrorOf::ErrorOf;
+};
+
+// Retry as it is.
+struct Unavailable : detail::ErrorOf<Unavailable> {
+  using ErrorOf::ErrorOf;
+};
+struct Cancelled : detail::ErrorOf<Cancelled> {
+  using ErrorOf::ErrorOf;
+};
+
+// The history is gone: restart from a snapshot.
+struct Expired : detail::ErrorOf<Expired> {
+  using ErrorOf::ErrorOf;
+};
+
+// Stop and inspect.
+struct Corrupt : detail::ErrorOf<Corrupt> {
+  using ErrorOf::ErrorOf;
+};
+
+// The write may have committed. The token names the log entry that would hold it.
+struct OutcomeUnknown : detail::ErrorOf<OutcomeUnknown> {
+  explicit OutcomeUnknown(std::string message, std::string doubtful = {})
+      : ErrorOf(std::move(message)), token(std::move(doubtful)) {}
+
+  std::string token;
+};
+
+}  // namespace keylake

@@ -1,0 +1,80 @@
+// The reads that a table, a snapshot and a transaction all offer. Each call sees one version.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <arrow/type_fwd.h>
+
+#include "keylake/data.h"
+
+namespace keylake {
+
+// Literal names, which may include `_file` and `_position`. Nothing means all of the table's.
+using Columns = std::optional<std::vector<std::string>>;
+
+struct ReadOptions {
+  Columns columns{};
+};
+
+struct FileDetails {
+  std::string path;  // Relative to the table.
+  int64_t size_bytes = 0;
+  int64_t physical_rows = 0;
+  int64_t live_rows = 0;
+  int64_t index_bytes = 0;
+  std::map<std::string, std::optional<std::string>> partition_values;
+};
+
+// Rows in bounded batches.
+class Scan {
+ public:
+  virtual ~Scan() = default;
+  virtual std::shared_ptr<arrow::Schema> schema() const = 0;
+  // Null at the end.
+  virtual std::shared_ptr<arrow::RecordBatch> next() = 0;
+};
+
+// The same rows for Arrow's own consumers, which get errors as statuses.
+std::shared_ptr<arrow::RecordBatchReader> as_arrow_stream(std::unique_ptr<Scan> scan);
+
+namespace detail {
+struct View;
+}
+
+class Reader {
+ public:
+  virtual ~Reader() = default;
+
+  virtual const std::string& uri() const = 0;
+  int64_t version() const;
+  std::shared_ptr<arrow::Schema> schema() const;
+  // Empty if there is none.
+  std::vector<std::string> primary_key() const;
+  std::vector<std::string> partition_by() const;
+  std::map<std::string, std::string> properties() const;
+  std::vector<FileDetails> files() const;
+
+  std::shared_ptr<arrow::Table> read(const ReadOptions& options = {}) const;
+  std::unique_ptr<Scan> scan(const ReadOptions& options = {}) const;
+  int64_t count() const;
+  // The rows with these keys, each once, in the order asked for. An absent key gives no row.
+  std::shared_ptr<arrow::Table> get(const Data& keys, const Columns& columns = {}) const;
+
+ protected:
+  Reader() = default;
+  Reader(const Reader&) = default;
+  Reader& operator=(const Reader&) = default;
+
+  virtual detail::View view() const = 0;
+
+ private:
+  template <class Read>
+  auto on_view(const Read& read) const;
+};
+
+}  // namespace keylake

@@ -1,0 +1,104 @@
+// A Delta table with an enforced primary key. Calls on it are strictly serializable, across
+// threads and processes, and a single write never fails because another got there first.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "keylake/history.h"
+#include "keylake/reader.h"
+#include "keylake/statement.h"
+#include "keylake/write.h"
+
+namespace keylake {
+
+struct OpenOptions {
+  std::map<std::string, std::string> storage_options{};
+  // False skips fsync: a power cut may then lose recent commits, or damage the table.
+  bool durable = true;
+};
+
+struct CreateOptions {
+  std::vector<std::string> primary_key{};  // Its columns become NOT NULL.
+  std::vector<std::string> partition_by{};
+  // False rewrites a file to change its rows, for readers that lack deletion vectors.
+  bool deletion_vectors = true;
+  std::map<std::string, std::string> properties{};
+  // A table with the same columns, key and partitioning may be there already.
+  bool exist_ok = false;
+  // A write that commits together with the table: if it is refused, no table is made.
+  std::optional<Statement> load{};
+};
+
+namespace detail {
+class Handle;
+class Pin;
+class Work;
+}  // namespace detail
+
+// One version of a table, which never changes.
+class Snapshot final : public Reader {
+ public:
+  const std::string& uri() const override;
+
+ private:
+  friend class Table;
+  explicit Snapshot(std::shared_ptr<const detail::Pin> pin) : pin_(std::move(pin)) {}
+  detail::View view() const override;
+
+  std::shared_ptr<const detail::Pin> pin_;
+};
+
+// Writes that commit together or not at all; its reads see them. They are planned again at
+// commit, which throws Conflict only if something that the transaction read has changed.
+// A refused write ends it, and destroying it rolls it back. One thread may use it at a time.
+class Transaction final : public Reader {
+ public:
+  const std::string& uri() const override;
+
+  void write(const Statement& statement, const WriteOptions& options = {});
+  Receipt commit(const WriteOptions& options = {});
+  void rollback();
+  bool is_open() const;
+
+ private:
+  friend class Table;
+  explicit Transaction(std::shared_ptr<detail::Work> work) : work_(std::move(work)) {}
+  detail::View view() const override;
+
+  std::shared_ptr<detail::Work> work_;
+};
+
+// Always acts on the newest version. Copies are cheap, and share caches and commits; threads can
+// share one, and it works in a forked child.
+class Table final : public Reader {
+ public:
+  static Table create(const std::string& uri, const arrow::Schema& schema,
+                      const CreateOptions& create = {}, const OpenOptions& open = {},
+                      const WriteOptions& write = {});
+  static Table open(const std::string& uri, const OpenOptions& options = {});
+
+  const std::string& uri() const override;
+
+  Receipt write(const Statement& statement, const WriteOptions& options = {}) const;
+  // `options` bound the whole transaction. It starts from `version`, by default the newest.
+  Transaction transaction(std::optional<int64_t> version = {}, const WriteOptions& options = {}) const;
+
+  Snapshot snapshot(std::optional<int64_t> version = {}) const;
+  // The last version committed at or before `time`.
+  Snapshot snapshot(Timestamp time) const;
+  // The newest first.
+  std::vector<Commit> history(std::optional<int64_t> limit = {}) const;
+
+ private:
+  explicit Table(std::shared_ptr<detail::Handle> handle) : handle_(std::move(handle)) {}
+  detail::View view() const override;
+
+  std::shared_ptr<detail::Handle> handle_;
+};
+
+}  // namespace keylake

@@ -1,0 +1,45 @@
+// What every write takes and gives.
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+
+namespace keylake {
+
+// Lets another thread stop a write. Copies share one switch.
+class Cancel {
+ public:
+  void cancel() const { *cancelled_ = true; }
+  bool cancelled() const { return *cancelled_; }
+
+ private:
+  std::shared_ptr<std::atomic<bool>> cancelled_ = std::make_shared<std::atomic<bool>>(false);
+};
+
+// A write that gives up throws Cancelled, and has not committed.
+struct WriteOptions {
+  std::optional<std::chrono::nanoseconds> timeout{};
+  std::optional<Cancel> cancel{};
+  // Asked now and then, on the calling thread alone; true cancels. For signal handlers.
+  std::function<bool()> interrupted{};
+};
+
+struct Receipt {
+  // The version that holds the write. One that changed nothing makes no version, and names the
+  // one that it ran on.
+  int64_t version = 0;
+  int64_t inserted = 0;
+  int64_t updated = 0;
+  int64_t deleted = 0;
+  int64_t skipped = 0;  // Input rows that had no effect.
+  bool replayed = false;
+  int64_t attempts = 0;
+  std::string commit_id;  // The write's id in the history; empty if it made no version.
+};
+
+}  // namespace keylake

@@ -1,0 +1,29 @@
+#include "keylake/data.h"
+
+#include <arrow/record_batch.h>
+#include <arrow/table.h>
+
+#include "data/arrow.h"
+
+namespace keylake {
+namespace {
+
+template <class Pointer>
+const Pointer& not_null(const Pointer& rows) {
+  if (!rows) throw InvalidArgument("the data is a null pointer");
+  return rows;
+}
+
+}  // namespace
+
+Data::Data(std::shared_ptr<arrow::RecordBatchReader> stream) : stream_(std::move(stream)) {
+  not_null(stream_);
+}
+
+Data::Data(const std::shared_ptr<arrow::Table>& table)
+    : stream_(std::make_shared<arrow::TableBatchReader>(not_null(table))) {}
+
+Data::Data(const std::shared_ptr<arrow::RecordBatch>& batch)
+    : stream_(must(arrow::RecordBatchReader::Make({not_null(batch)}))) {}
+
+}  // namespace keylake

@@ -1,0 +1,24 @@
+// The parts that serve one table in one process.
+#pragma once
+
+#include <memory>
+#include <utility>
+
+#include "commit/committer.h"
+
+namespace keylake {
+
+struct Engine {
+  static constexpr size_t kCacheBytes = 384 << 20;
+
+  Engine(std::shared_ptr<Store> store, std::shared_ptr<Runtime> runtime)
+      : files(std::move(store), std::move(runtime), std::make_shared<Cache>(kCacheBytes)) {}
+
+  Files files;
+  Log log{files};
+  Committer committer{files, log};
+};
+
+using EnginePtr = std::shared_ptr<Engine>;
+
+}  // namespace keylake

@@ -1,0 +1,58 @@
+// What the public classes hold, and what they share in serving a call.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "api/engine.h"
+#include "keylake/table.h"
+#include "read/selection.h"
+#include "runtime/fork.h"
+
+namespace keylake::detail {
+
+// A table's place and options. Each process that uses it gets an engine of its own.
+class Handle {
+ public:
+  Handle(const std::string& uri, const OpenOptions& options);
+
+  const std::string& uri() const { return uri_; }
+  const EnginePtr& engine() const { return engine_.get(); }
+
+ private:
+  std::string uri_;
+  PerProcess<EnginePtr> engine_;
+};
+
+// The state that one read runs on.
+struct View {
+  EnginePtr engine;
+  int64_t version;
+  State state;
+  // A transaction's: it is told of each read of rows, and the columns that the read gave.
+  std::function<void(std::shared_ptr<Selection>, delta::Schema)> on_read{};
+};
+
+// One version, which a forked child reads anew.
+class Pin {
+ public:
+  Pin(std::shared_ptr<Handle> handle, const VersionPtr& version);
+
+  const std::string& uri() const { return handle_->uri(); }
+  View view() const;
+
+ private:
+  std::shared_ptr<Handle> handle_;
+  PerProcess<VersionPtr> version_;
+};
+
+// Runs `call`, and names the table in any error.
+template <class Call>
+auto on_table(const std::string& uri, const Call& call) try {
+  return call();
+} catch (const Error& error) {
+  error.rethrow_in(uri);
+}
+
+}  // namespace keylake::detail

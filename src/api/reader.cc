@@ -1,0 +1,173 @@
+#include "keylake/reader.h"
+
+#include <arrow/record_batch.h>
+#include <arrow/table.h>
+
+#include "api/handle.h"
+#include "data/tables.h"
+#include "data/types.h"
+#include "index/format.h"
+#include "read/scan.h"
+
+namespace keylake {
+namespace {
+
+using detail::View;
+
+Rows select(const View& view, const std::shared_ptr<Selection>& selection,
+            const delta::Schema& columns) {
+  Rows rows = selection->select(view.state);
+  if (view.on_read) view.on_read(selection, columns);
+  return rows;
+}
+
+class TableScan final : public Scan {
+ public:
+  TableScan(EnginePtr engine, Rows rows, const delta::Schema& columns)
+      : engine_(std::move(engine)),
+        schema_(shown_schema(columns)),
+        stream_(stream_rows(engine_->files, std::move(rows), columns)) {}
+
+  SchemaPtr schema() const override { return schema_; }
+
+  BatchPtr next() override {
+    return detail::on_table(engine_->files.store()->uri(), [&]() -> BatchPtr {
+      while (true) {
+        if (BatchPtr batch = piece_ ? must(piece_->Next()) : nullptr) return batch;
+        const TablePtr rows = stream_();
+        if (!rows) return nullptr;
+        piece_ = std::make_unique<arrow::TableBatchReader>(show_rows(rows, schema_));
+      }
+    });
+  }
+
+ private:
+  EnginePtr engine_;
+  SchemaPtr schema_;
+  RowStream stream_;
+  std::unique_ptr<arrow::TableBatchReader> piece_;
+};
+
+class ArrowStream final : public arrow::RecordBatchReader {
+ public:
+  explicit ArrowStream(std::unique_ptr<Scan> scan) : scan_(std::move(scan)) {}
+
+  SchemaPtr schema() const override { return scan_->schema(); }
+
+  arrow::Status ReadNext(BatchPtr* batch) override try {
+    *batch = scan_->next();
+    return arrow::Status::OK();
+  } catch (const std::exception& error) {
+    return arrow::Status::IOError(error.what());
+  }
+
+ private:
+  std::unique_ptr<Scan> scan_;
+};
+
+FileDetails details_of(const LiveFile& live) {
+  const delta::FileInfo& info = live.file->info;
+  FileDetails details{.path = percent_decode(info.path),
+                      .size_bytes = info.size,
+                      .physical_rows = static_cast<int64_t>(live.file->rows),
+                      .live_rows = static_cast<int64_t>(live.live_count()),
+                      .partition_values = {}};
+  for (const auto& [name, text] : info.tags) {
+    const auto place = name.starts_with("keylake.index.") ? IndexPlace::parse(text) : std::nullopt;
+    if (place) details.index_bytes += static_cast<int64_t>(place->length);
+  }
+  for (const auto& [column, value] : info.partition_values) {
+    details.partition_values[column] = value.empty() ? std::nullopt : std::optional(value);
+  }
+  return details;
+}
+
+}  // namespace
+
+std::shared_ptr<arrow::RecordBatchReader> as_arrow_stream(std::unique_ptr<Scan> scan) {
+  return std::make_shared<ArrowStream>(std::move(scan));
+}
+
+template <class Read>
+auto Reader::on_view(const Read& read) const {
+  return detail::on_table(uri(), [&] {
+    const View seen = view();
+    return read(seen, seen.state.table());
+  });
+}
+
+int64_t Reader::version() const {
+  return on_view([](const View& view, const Definition&) { return view.version; });
+}
+
+SchemaPtr Reader::schema() const {
+  return on_view([](const View&, const Definition& table) { return shown_schema(table.schema()); });
+}
+
+Names Reader::primary_key() const {
+  return on_view([](const View&, const Definition& table) { return table.primary_key(); });
+}
+
+Names Reader::partition_by() const {
+  return on_view([](const View&, const Definition& table) { return table.partition_columns(); });
+}
+
+StringMap Reader::properties() const {
+  return on_view([](const View&, const Definition& table) { return table.metadata().configuration; });
+}
+
+std::vector<FileDetails> Reader::files() const {
+  return on_view([](const View& view, const Definition&) {
+    std::vector<FileDetails> files;
+    for (const LiveFile& live : view.state.files.in_order()) {
+      if (!live.file->draft) files.push_back(details_of(live));
+    }
+    return files;
+  });
+}
+
+TablePtr Reader::read(const ReadOptions& options) const {
+  return on_view([&](const View& view, const Definition& table) {
+    const delta::Schema columns = project(table.schema(), options.columns);
+    const Rows rows = select(view, std::make_shared<AllRows>(), columns);
+    return show_rows(read_rows(view.engine->files, rows, columns), shown_schema(columns));
+  });
+}
+
+std::unique_ptr<Scan> Reader::scan(const ReadOptions& options) const {
+  return on_view([&](const View& view, const Definition& table) {
+    const delta::Schema columns = project(table.schema(), options.columns);
+    return std::make_unique<TableScan>(view.engine,
+                                       select(view, std::make_shared<AllRows>(), columns), columns);
+  });
+}
+
+int64_t Reader::count() const {
+  return on_view([&](const View& view, const Definition&) {
+    const auto selection = std::make_shared<AllRows>();
+    const auto count = static_cast<int64_t>(selection->count(view.state));
+    if (view.on_read) view.on_read(selection, {});
+    return count;
+  });
+}
+
+TablePtr Reader::get(const Data& keys, const Columns& columns) const {
+  return on_view([&](const View& view, const Definition& table) {
+    const Files& files = view.engine->files;
+    const Key key = primary_key_of(table, "get");
+    const delta::Schema wanted = project(table.schema(), columns);
+    const auto lookup = std::make_shared<KeyLookup>(
+        files, key, fit_input(keys.stream(), key.columns(), OtherColumns::kIgnore));
+    const TablePtr rows = read_rows(files, lookup->select(view.state), wanted);
+    const std::vector<Position> order = order_of(lookup->askers(view.state));
+    if (view.on_read) {
+      // Which keys were found is part of the answer, whichever columns were asked for.
+      delta::Schema seen = wanted;
+      std::ranges::copy(key.columns(), std::back_inserter(seen));
+      view.on_read(lookup, seen);
+    }
+    return show_rows(take(rows, order), shown_schema(wanted));
+  });
+}
+
+}  // namespace keylake

@@ -1,0 +1,116 @@
+#include "keylake/table.h"
+
+#include <algorithm>
+
+#include "api/handle.h"
+#include "api/prepare.h"
+#include "data/types.h"
+#include "ops/create.h"
+
+namespace keylake {
+namespace {
+
+using detail::on_table;
+
+Commit commit_of(int64_t version, const delta::CommitInfo& info) {
+  Commit commit{.version = version,
+                .timestamp = Timestamp(std::chrono::milliseconds(info.timestamp)),
+                .operation = info.operation,
+                .parameters = info.parameters,
+                .engine = info.engine,
+                .statements = {}};
+  for (const delta::MemberInfo& member : info.members) {
+    for (const auto& [operation, parameters, counts] : member.statements) {
+      commit.statements.push_back({member.id, member.attempts, operation, parameters, counts.inserted,
+                                   counts.updated, counts.deleted, counts.skipped});
+    }
+  }
+  return commit;
+}
+
+}  // namespace
+
+Table Table::create(const std::string& uri, const arrow::Schema& schema, const CreateOptions& create,
+                    const OpenOptions& open, const WriteOptions& write) {
+  return on_table(uri, [&] {
+    auto handle = std::make_shared<detail::Handle>(uri, open);
+    Engine& engine = *handle->engine();
+    const Deadline deadline = deadline_for(write, engine.files.runtime());
+    const DefinitionPtr table = define_table({.schema = to_delta_schema(schema),
+                                              .primary_key = create.primary_key,
+                                              .partition_columns = create.partition_by,
+                                              .deletion_vectors = create.deletion_vectors,
+                                              .properties = create.properties},
+                                             engine.files.runtime());
+    // Before any input is read.
+    require_creatable(engine.log.read_head()->state, *table, create.exist_ok);
+    Create change(table, create.exist_ok,
+                  create.load ? prepare(*create.load, engine.files, table, deadline) : nullptr);
+    engine.committer.commit(change, deadline);
+    return Table(std::move(handle));
+  });
+}
+
+Table Table::open(const std::string& uri, const OpenOptions& options) {
+  return on_table(uri, [&] {
+    auto handle = std::make_shared<detail::Handle>(uri, options);
+    handle->engine()->log.read_head()->state.table();
+    return Table(std::move(handle));
+  });
+}
+
+const std::string& Table::uri() const { return handle_->uri(); }
+
+detail::View Table::view() const {
+  const EnginePtr& engine = handle_->engine();
+  const VersionPtr head = engine->log.read_head();
+  return {.engine = engine, .version = head->number, .state = head->state};
+}
+
+Receipt Table::write(const Statement& statement, const WriteOptions& options) const {
+  return on_table(uri(), [&] {
+    const EnginePtr engine = handle_->engine();
+    const Deadline deadline = deadline_for(options, engine->files.runtime());
+    const VersionPtr head = engine->log.read_head();
+    head->state.table();
+    const auto change = prepare(statement, engine->files, head->state.definition, deadline);
+    return receipt_for(engine->committer.commit(*change, deadline));
+  });
+}
+
+Snapshot Table::snapshot(std::optional<int64_t> version) const {
+  return on_table(uri(), [&] {
+    Log& log = handle_->engine()->log;
+    const VersionPtr pinned = version ? log.read_version(*version) : log.read_head();
+    pinned->state.table();
+    return Snapshot(std::make_shared<const detail::Pin>(handle_, pinned));
+  });
+}
+
+Snapshot Table::snapshot(Timestamp time) const {
+  return on_table(uri(), [&] {
+    return Snapshot(std::make_shared<const detail::Pin>(
+        handle_, handle_->engine()->log.read_version_at(time.time_since_epoch().count())));
+  });
+}
+
+std::vector<Commit> Table::history(std::optional<int64_t> limit) const {
+  const int64_t last = version();
+  return on_table(uri(), [&] {
+    if (limit && *limit < 0) throw InvalidArgument("the limit is negative");
+    std::vector<Commit> commits;
+    handle_->engine()->log.for_each_entry(
+        std::max<int64_t>(last + 1 - limit.value_or(last + 1), 0), last,
+        [&](int64_t version, const delta::Entry& entry) {
+          commits.push_back(commit_of(version, entry.info));
+        });
+    std::ranges::reverse(commits);
+    return commits;
+  });
+}
+
+const std::string& Snapshot::uri() const { return pin_->uri(); }
+
+detail::View Snapshot::view() const { return pin_->view(); }
+
+}  // namespace keylake

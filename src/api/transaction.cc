@@ -1,0 +1,128 @@
+#include <mutex>
+
+#include "api/handle.h"
+#include "api/prepare.h"
+#include "keylake/table.h"
+#include "ops/script.h"
+
+namespace keylake {
+namespace detail {
+
+// A transaction's script so far, and the state that the script gives on the version it began from.
+class Work {
+ public:
+  Work(View start, std::string uri, const WriteOptions& options)
+      : uri_(std::move(uri)), view_(std::move(start)), deadline_(deadline_for(options, runtime())) {}
+
+  const std::string& uri() const { return uri_; }
+
+  View view() {
+    const auto lock = lock_open();
+    View view = view_;
+    view.on_read = [this, seen = view_.state, writes = writes_](std::shared_ptr<Selection> selection,
+                                                                delta::Schema columns) {
+      const auto relock = lock_open();
+      if (writes != writes_) throw InvalidArgument("the transaction was written to during a read");
+      script_->add(std::make_unique<ReadCheck>(view_.engine->files, std::move(selection), seen,
+                                               std::move(columns)));
+    };
+    return view;
+  }
+
+  void write(const Statement& statement, const WriteOptions& options) {
+    const DefinitionPtr table = view().state.definition;
+    try {
+      // Not under the lock: the input may be a scan of this transaction.
+      auto change = prepare(statement, view_.engine->files, table, within(options));
+      const auto lock = lock_open();
+      view_.state = view_.state.with(change->plan(view_.state));
+      script_->add(std::move(change));
+      ++writes_;
+    } catch (...) {
+      end();
+      throw;
+    }
+  }
+
+  Receipt commit(const WriteOptions& options) {
+    const Deadline deadline = within(options);
+    auto lock = lock_open();
+    const std::unique_ptr<Script> script = std::move(script_);
+    view_.state = {};
+    lock.unlock();
+    return receipt_for(view_.engine->committer.commit(*script, deadline));
+  }
+
+  void end() {
+    if (generation_ != fork_generation()) return;
+    const std::scoped_lock lock(mutex_);
+    script_.reset();
+    view_.state = {};
+  }
+
+  bool is_open() {
+    if (generation_ != fork_generation()) return false;
+    const std::scoped_lock lock(mutex_);
+    return script_ != nullptr;
+  }
+
+ private:
+  Runtime& runtime() const { return view_.engine->files.runtime(); }
+
+  // A call's own limits bind it only while it runs, but the Change that it makes keeps its
+  // deadline for the commit. So that deadline defers to whichever call is the latest.
+  Deadline within(const WriteOptions& options) {
+    const auto lock = lock_open();
+    *call_deadline_ = deadline_for(options, runtime());
+    return {runtime(), std::nullopt, [whole = deadline_, call = call_deadline_] {
+              whole.check();
+              call->check();
+              return false;
+            }};
+  }
+
+  std::unique_lock<std::mutex> lock_open() {
+    if (generation_ != fork_generation()) {
+      throw InvalidArgument("a transaction cannot be used in a forked child; begin another");
+    }
+    std::unique_lock lock(mutex_);
+    if (!script_) throw InvalidArgument("the transaction has ended; begin another");
+    return lock;
+  }
+
+  const std::string uri_;
+  const uint64_t generation_ = fork_generation();
+  std::mutex mutex_;
+  View view_;
+  const Deadline deadline_;
+  const std::shared_ptr<Deadline> call_deadline_ = std::make_shared<Deadline>();
+  std::unique_ptr<Script> script_ = std::make_unique<Script>();  // Null once it has ended.
+  size_t writes_ = 0;
+};
+
+}  // namespace detail
+
+Transaction Table::transaction(std::optional<int64_t> version, const WriteOptions& options) const {
+  const Snapshot start = snapshot(version);
+  return detail::on_table(uri(), [&] {
+    return Transaction(std::make_shared<detail::Work>(start.view(), uri(), options));
+  });
+}
+
+const std::string& Transaction::uri() const { return work_->uri(); }
+
+detail::View Transaction::view() const { return work_->view(); }
+
+void Transaction::write(const Statement& statement, const WriteOptions& options) {
+  detail::on_table(uri(), [&] { work_->write(statement, options); });
+}
+
+Receipt Transaction::commit(const WriteOptions& options) {
+  return detail::on_table(uri(), [&] { return work_->commit(options); });
+}
+
+void Transaction::rollback() { work_->end(); }
+
+bool Transaction::is_open() const { return work_->is_open(); }
+
+}  // namespace keylake

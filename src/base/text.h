@@ -1,0 +1,43 @@
+// Operations on text that know nothing of tables.
+#pragma once
+
+#include <charconv>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace keylake {
+
+using Names = std::vector<std::string>;
+using StringMap = std::map<std::string, std::string>;
+
+// ASCII letters only.
+std::string to_lower(std::string_view text);
+bool equal_ignoring_case(std::string_view left, std::string_view right);
+
+std::string to_hex(std::string_view bytes);
+bool is_utf8(std::string_view text);
+// The longest prefix of at most `bytes` bytes that ends on a code point.
+std::string_view utf8_prefix(std::string_view text, size_t bytes);
+
+// Writes %XX for every byte but ASCII letters, digits and those in `kept`.
+std::string percent_encode(std::string_view text, std::string_view kept);
+// Leaves alone a % that two hex digits do not follow.
+std::string percent_decode(std::string_view text);
+
+std::vector<std::string_view> split(std::string_view text, char separator);
+// 'a', 'b': names as messages show them.
+std::string quoted_list(const std::vector<std::string>& names);
+
+// Nothing unless all of `text` is the number.
+template <class Integer>
+std::optional<Integer> parse_integer(std::string_view text, int base = 10) {
+  Integer value{};
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value, base);
+  if (error != std::errc() || end != text.data() + text.size()) return std::nullopt;
+  return value;
+}
+
+}  // namespace keylake

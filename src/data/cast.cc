@@ -1,0 +1,216 @@
+#include "data/cast.h"
+
+#include <cmath>
+#include <limits>
+
+#include <arrow/array.h>
+#include <arrow/array/util.h>
+#include <arrow/buffer.h>
+#include <arrow/chunked_array.h>
+#include <arrow/compute/api_vector.h>
+#include <arrow/compute/cast.h>
+#include <arrow/extension_type.h>
+#include <arrow/util/bitmap_ops.h>
+
+#include "base/fail.h"
+#include "base/text.h"
+
+namespace keylake {
+namespace {
+
+using Id = arrow::Type;
+
+ArrayPtr safe_cast(const ArrayPtr& values, const TypePtr& target) {
+  return must(arrow::compute::Cast(*values, target));
+}
+
+[[noreturn]] void refuse(const arrow::DataType& from, const arrow::DataType& to) {
+  fail<InvalidArgument>("{} cannot be stored as {}; cast it first", from.ToString(), to.ToString());
+}
+
+std::shared_ptr<arrow::Buffer> validity_of(const arrow::Array& values) {
+  if (values.null_count() == 0) return nullptr;
+  return must(arrow::internal::CopyBitmap(arrow::default_memory_pool(), values.null_bitmap_data(),
+                                          values.offset(), values.length()));
+}
+
+template <class Visit>
+auto visit_lists(const arrow::Array& lists, const Visit& visit) {
+  switch (lists.type_id()) {
+    case Id::LARGE_LIST: return visit(static_cast<const arrow::LargeListArray&>(lists));
+    case Id::LIST_VIEW: return visit(static_cast<const arrow::ListViewArray&>(lists));
+    case Id::LARGE_LIST_VIEW: return visit(static_cast<const arrow::LargeListViewArray&>(lists));
+    case Id::FIXED_SIZE_LIST: return visit(static_cast<const arrow::FixedSizeListArray&>(lists));
+    default: return visit(static_cast<const arrow::ListArray&>(lists));
+  }
+}
+
+// The offsets of each list among `list_items`.
+std::shared_ptr<arrow::Buffer> dense_offsets(const arrow::Array& array) {
+  return visit_lists(array, [](const auto& lists) {
+    std::vector<int32_t> offsets(lists.length() + 1);
+    int64_t end = 0;
+    for (int64_t i = 0; i < lists.length(); ++i) {
+      if (lists.IsValid(i)) end += lists.value_length(i);
+      if (end > std::numeric_limits<int32_t>::max()) throw InvalidArgument("a list is too long");
+      offsets[i + 1] = static_cast<int32_t>(end);
+    }
+    return arrow::Buffer::FromVector(std::move(offsets));
+  });
+}
+
+ArrayPtr cast_list(const ArrayPtr& lists, const TypePtr& target, Origin origin) {
+  const auto* from = dynamic_cast<const arrow::BaseListType*>(lists->type().get());
+  if (from == nullptr || (target->id() == Id::MAP && from->id() != Id::MAP)) {
+    refuse(*lists->type(), *target);
+  }
+  const auto& item_field = target->field(0);
+  ArrayPtr items = list_items(*lists);
+  if (target->id() == Id::MAP) {
+    // A map's two fields go by their places, whatever their names.
+    const auto& pairs = static_cast<const arrow::StructArray&>(*items);
+    items = must(arrow::StructArray::Make({pairs.field(0), pairs.field(1)},
+                                          std::vector<std::string>{"key", "value"}));
+  }
+  items = cast_exactly(items, item_field->type(), origin);
+  const bool fixed = target->id() == Id::FIXED_SIZE_LIST;
+  ArrayPtr result = arrow::MakeArray(arrow::ArrayData::Make(
+      fixed ? arrow::list(item_field) : target, lists->length(),
+      {validity_of(*lists), dense_offsets(*lists)}, {items->data()}, lists->null_count()));
+  if (!fixed) return result;
+  const int32_t size = static_cast<const arrow::FixedSizeListType&>(*target).list_size();
+  const auto& sized = static_cast<const arrow::ListArray&>(*result);
+  for (int64_t i = 0; i < sized.length(); ++i) {
+    if (sized.IsValid(i) && sized.value_length(i) != size) {
+      fail<InvalidArgument>("a list has {} items, and must have {}", sized.value_length(i), size);
+    }
+  }
+  return safe_cast(result, target);
+}
+
+ArrayPtr cast_struct(const ArrayPtr& values, const TypePtr& target, Origin origin) {
+  if (values->type_id() != Id::STRUCT) refuse(*values->type(), *target);
+  const auto& from = static_cast<const arrow::StructArray&>(*values);
+  arrow::ArrayDataVector children;
+  int used = 0;
+  for (const auto& field : target->fields()) {
+    ArrayPtr child;
+    for (int i = 0; i < from.num_fields() && !child; ++i) {
+      if (equal_ignoring_case(from.type()->field(i)->name(), field->name())) {
+        child = must(from.GetFlattenedField(i));
+      }
+    }
+    used += child ? 1 : 0;
+    if (!child && origin == Origin::kInput) {
+      fail<InvalidArgument>("a struct lacks the field '{}'", field->name());
+    }
+    children.push_back((child ? cast_exactly(child, field->type(), origin)
+                              : must(arrow::MakeArrayOfNull(field->type(), from.length())))
+                           ->data());
+  }
+  if (used != from.num_fields() && origin == Origin::kInput) refuse(*values->type(), *target);
+  return arrow::MakeArray(arrow::ArrayData::Make(target, from.length(), {validity_of(from)},
+                                                 std::move(children), from.null_count()));
+}
+
+ArrayPtr narrow_to_float(const ArrayPtr& values) {
+  const auto& doubles = static_cast<const arrow::DoubleArray&>(*values);
+  for (const std::optional<double> value : doubles) {
+    if (value && std::isfinite(*value) && std::abs(*value) > std::numeric_limits<float>::max()) {
+      fail<InvalidArgument>("{} is too large for a float", *value);
+    }
+  }
+  return safe_cast(values, arrow::float32());
+}
+
+ArrayPtr cast_number(const ArrayPtr& values, const TypePtr& target) {
+  const Id::type from = values->type_id();
+  if (from == Id::HALF_FLOAT) return cast_exactly(safe_cast(values, arrow::float32()), target);
+  if (from == Id::DOUBLE && target->id() == Id::FLOAT) return narrow_to_float(values);
+  if (!arrow::is_decimal(target->id())) return safe_cast(values, target);
+  // Arrow rounds floats in silence, and judges integers by their type instead of their value.
+  // A float stands for the shortest decimal that gives it, which is what its writer typed.
+  const auto scale = static_cast<const arrow::DecimalType&>(*target).scale();
+  const TypePtr wide = arrow::decimal256(76, scale);
+  const ArrayPtr exact = arrow::is_floating(from) ? safe_cast(values, arrow::utf8()) : values;
+  return safe_cast(safe_cast(exact, wide), target);
+}
+
+ArrayPtr cast_timestamp(const ArrayPtr& values, const TypePtr& target, Origin origin) {
+  const auto& from = static_cast<const arrow::TimestampType&>(*values->type());
+  const auto& to = static_cast<const arrow::TimestampType&>(*target);
+  if (origin == Origin::kInput && from.timezone().empty() != to.timezone().empty()) {
+    fail<InvalidArgument>("timestamps {} a time zone cannot be stored in a column {} one",
+                          to.timezone().empty() ? "with" : "without",
+                          to.timezone().empty() ? "without" : "with");
+  }
+  return safe_cast(values, target);
+}
+
+bool is_number(Id::type id) { return arrow::is_numeric(id) || arrow::is_decimal(id); }
+
+bool is_bytes(Id::type id) {
+  return arrow::is_base_binary_like(id) || arrow::is_binary_view_like(id) ||
+         id == Id::FIXED_SIZE_BINARY;
+}
+
+ArrayPtr cast_scalar(const ArrayPtr& values, const TypePtr& target, Origin origin) {
+  const Id::type from = values->type_id();
+  const Id::type to = target->id();
+  if (is_number(from) && is_number(to)) return cast_number(values, target);
+  if (from == Id::TIMESTAMP && to == Id::TIMESTAMP) return cast_timestamp(values, target, origin);
+  if ((is_bytes(from) && is_bytes(to)) || (from == Id::DATE64 && to == Id::DATE32)) {
+    return safe_cast(values, target);
+  }
+  refuse(*values->type(), *target);
+}
+
+// The plain values behind an encoding, or null if they are plain already.
+ArrayPtr decoded(const ArrayPtr& values) {
+  switch (values->type_id()) {
+    case Id::EXTENSION: return static_cast<const arrow::ExtensionArray&>(*values).storage();
+    case Id::DICTIONARY: {
+      const auto& coded = static_cast<const arrow::DictionaryArray&>(*values);
+      ArrayPtr words = coded.dictionary();
+      if (words->type_id() == Id::STRING_VIEW) words = safe_cast(words, arrow::large_utf8());
+      if (words->type_id() == Id::BINARY_VIEW) words = safe_cast(words, arrow::large_binary());
+      return must(arrow::compute::Take(*words, *coded.indices()));
+    }
+    case Id::RUN_END_ENCODED:
+      load_kernels();
+      return must(arrow::compute::RunEndDecode(values)).make_array();
+    default: return nullptr;
+  }
+}
+
+}  // namespace
+
+ArrayPtr list_items(const arrow::Array& lists) {
+  return visit_lists(lists, [](const auto& typed) { return must(typed.Flatten()); });
+}
+
+ArrayPtr cast_exactly(const ArrayPtr& values, const TypePtr& target, Origin origin) {
+  if (values->type()->Equals(*target)) return values;
+  if (const ArrayPtr plain = decoded(values)) return cast_exactly(plain, target, origin);
+  if (values->null_count() == values->length()) {
+    return must(arrow::MakeArrayOfNull(target, values->length()));
+  }
+  switch (target->id()) {
+    case Id::EXTENSION: {
+      const TypePtr& storage = static_cast<const arrow::ExtensionType&>(*target).storage_type();
+      return arrow::ExtensionType::WrapArray(target, cast_exactly(values, storage, origin));
+    }
+    case Id::STRUCT: return cast_struct(values, target, origin);
+    case Id::LIST: case Id::FIXED_SIZE_LIST: case Id::MAP: return cast_list(values, target, origin);
+    default: return cast_scalar(values, target, origin);
+  }
+}
+
+ColumnPtr cast_exactly(const ColumnPtr& values, const TypePtr& target, Origin origin) {
+  if (values->type()->Equals(*target)) return values;
+  arrow::ArrayVector chunks;
+  for (const ArrayPtr& chunk : values->chunks()) chunks.push_back(cast_exactly(chunk, target, origin));
+  return std::make_shared<arrow::ChunkedArray>(std::move(chunks), target);
+}
+
+}  // namespace keylake

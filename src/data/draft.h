@@ -1,0 +1,49 @@
+// The rows of a small write, held in memory under provisional addresses. Sealing a commit packs
+// the drafts of all its writes into files together.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "data/arrow.h"
+#include "data/key.h"
+#include "data/placement.h"
+
+namespace keylake {
+
+using SortedKeysPtr = std::shared_ptr<const SortedKeys>;
+
+class Draft {
+ public:
+  explicit Draft(TablePtr rows) : rows_(std::move(rows)) {}
+
+  const TablePtr& rows() const { return rows_; }
+
+  // The keys of its rows, which `sort` gives the first time.
+  template <class Sort>
+  SortedKeysPtr keys(const Key& key, const Sort& sort) {
+    const std::scoped_lock lock(mutex_);
+    SortedKeysPtr& keys = keys_[key.signature_hash()];
+    if (!keys) keys = sort();
+    return keys;
+  }
+
+  // Rows that an earlier attempt has written out, so that the next need not.
+  struct Packed {
+    RowSet positions;    // In this draft.
+    uint64_t first_row;  // Their first number in `placement`.
+    std::shared_ptr<const Placement> placement;
+  };
+  // Only the leader of an attempt may use this.
+  std::vector<Packed>& packed() { return packed_; }
+
+ private:
+  TablePtr rows_;
+  std::mutex mutex_;
+  std::map<uint64_t, SortedKeysPtr> keys_;
+  std::vector<Packed> packed_;
+};
+
+}  // namespace keylake

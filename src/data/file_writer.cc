@@ -1,0 +1,119 @@
+#include "data/file_writer.h"
+
+#include <algorithm>
+#include <optional>
+
+#include <arrow/table.h>
+
+#include "data/parquet_writer.h"
+#include "data/partition.h"
+#include "data/tables.h"
+#include "delta/paths.h"
+#include "index/index_writer.h"
+#include "store/provisional.h"
+
+namespace keylake {
+namespace {
+
+constexpr int64_t kChunkRows = 4 << 20;
+// What an Arrow array takes before it holds any value.
+constexpr uint64_t kArrayOverheadBytes = 512;
+constexpr int64_t kParallelRows = 512;
+
+// Partition values are in the log, and columns of nulls alone are nowhere.
+TablePtr columns_to_store(const arrow::Table& rows, const Layout& layout) {
+  std::vector<int> kept;
+  for (int i = 0; i < rows.num_columns(); ++i) {
+    const auto is_it = [&](const std::string& name) {
+      return equal_ignoring_case(name, rows.field(i)->name());
+    };
+    if (rows.field(i)->type()->id() == arrow::Type::NA) continue;
+    if (std::ranges::none_of(layout.partition_columns, is_it)) kept.push_back(i);
+  }
+  return must(rows.SelectColumns(kept));
+}
+
+FilePtr write_file(const Files& files, const Layout& layout, const TablePtr& rows,
+                   const delta::PartitionValues& partition, const SortKeys& sort_keys) {
+  Runtime& runtime = files.runtime();
+  delta::FileInfo info;
+  info.path = layout.folder + delta::new_data_path(layout.partition_columns, partition, runtime.uuid());
+  info.partition_values = partition;
+  const std::string name = delta::object_name(info.path);
+
+  std::optional<ParquetWriter> writer;
+  std::vector<EncodedIndex> indexes(layout.indexes.size());
+  runtime.parallel_if(rows->num_rows() >= kParallelRows, 1 + indexes.size(), [&](size_t task) {
+    if (task == 0) {
+      writer.emplace(columns_to_store(*rows, layout), files.store()->upload(name), runtime.cores() > 1);
+      return;
+    }
+    const Key& key = layout.indexes[task - 1];
+    indexes[task - 1] = sort_keys ? write_index(*sort_keys(key), key.signature())
+                                  : write_index(SortedKeys(key.encode(*rows)), key.signature());
+  });
+  for (size_t i = 0; i < indexes.size(); ++i) {
+    indexes[i].place.offset = writer->embed(bytes_of(indexes[i].bytes));
+    info.tags[layout.indexes[i].tag()] = indexes[i].place.text();
+  }
+  auto provisional = std::make_shared<Provisional>(files.store(), name);
+  ParquetWriter::Written written = writer->finish(info.tags);
+  info.size = static_cast<int64_t>(written.size);
+  info.modification_time = runtime.now_millis();
+  info.stats = std::move(written.statistics);
+  info.tags[kTailTag] = std::move(written.tail_tag);
+
+  File file = files.describe(std::move(info));
+  file.provisional = std::move(provisional);
+  return std::make_shared<const File>(std::move(file));
+}
+
+}  // namespace
+
+TablePtr next_chunk(const RowStream& stream, const Deadline& deadline) {
+  std::vector<TablePtr> pieces;
+  uint64_t bytes = 0;
+  for (int64_t rows = 0; rows < kChunkRows && bytes < kChunkBytes;) {
+    deadline.check();
+    TablePtr piece = stream();
+    if (!piece) break;
+    if (piece->num_rows() == 0) continue;
+    rows += piece->num_rows();
+    bytes += plain_bytes(*piece) + piece->num_columns() * kArrayOverheadBytes;
+    pieces.push_back(std::move(piece));
+  }
+  if (pieces.empty()) return nullptr;
+  return pieces.size() == 1 ? pieces.front() : concatenate(pieces.front()->schema(), pieces);
+}
+
+Placement write_files(const Files& files, const Layout& layout, const TablePtr& rows,
+                      const SortKeys& sort_keys) {
+  const std::vector<Partition> partitions = split_by_partition(*rows, layout.partition_columns);
+  if (partitions.size() == 1) {
+    const Partition& only = partitions.front();
+    return {{{write_file(files, layout, rows, only.values, sort_keys), only.rows}}};
+  }
+  // Taking from a column of several arrays would join them once for every partition.
+  const TablePtr joined = must(rows->CombineChunks());
+  Placement placement;
+  placement.parts.resize(partitions.size());
+  files.runtime().parallel(partitions.size(), [&](size_t i) {
+    const Partition& partition = partitions[i];
+    placement.parts[i] = {
+        write_file(files, layout, keep(joined, partition.rows), partition.values, {}),
+        partition.rows};
+  });
+  return placement;
+}
+
+Placement write_draft(const Files& files, const Layout& layout, const arrow::Table& rows) {
+  // Now, so that a bad value fails this write and not the whole group that is packed with it.
+  require_partitionable(rows, layout.partition_columns);
+  const uint64_t id = files.runtime().random();
+  auto file = std::make_shared<const File>(File{.id = {.high = id, .low = hash_word(id)},
+                                                .rows = static_cast<uint64_t>(rows.num_rows()),
+                                                .draft = std::make_shared<Draft>(deep_copy(rows))});
+  return {{{file, file->all_rows()}}};
+}
+
+}  // namespace keylake

@@ -1,0 +1,129 @@
+#include "data/input.h"
+
+#include <algorithm>
+
+#include <arrow/array.h>
+#include <arrow/record_batch.h>
+#include <arrow/table.h>
+
+#include "base/fail.h"
+#include "data/cast.h"
+#include "data/not_null.h"
+#include "data/tables.h"
+#include "data/types.h"
+
+namespace keylake {
+namespace {
+
+constexpr uint64_t kMaxPieceBytes = 32 << 20;
+
+// A cast checks the text that it makes, but text that needs no cast is taken on trust by Arrow.
+void require_utf8(const arrow::Array& values) {
+  if (values.type_id() == arrow::Type::STRING && values.length() > 0) {
+    const auto& texts = static_cast<const arrow::StringArray&>(values);
+    const std::string_view all(reinterpret_cast<const char*>(texts.raw_data()) + texts.value_offset(0),
+                               texts.total_values_length());
+    if (!is_utf8(all) && !texts.ValidateUTF8().ok()) throw InvalidArgument("its text is not UTF-8");
+  } else if (values.type_id() == arrow::Type::STRUCT) {
+    for (const auto& field : static_cast<const arrow::StructArray&>(values).fields()) {
+      require_utf8(*field);
+    }
+  } else if (arrow::is_nested(values.type_id())) {
+    require_utf8(*list_items(values));
+  }
+}
+
+class Input {
+ public:
+  Input(std::shared_ptr<arrow::RecordBatchReader> reader, delta::Schema columns, OtherColumns others)
+      : reader_(std::move(reader)), columns_(std::move(columns)), stored_(stored_schema(columns_)) {
+    // An empty list of rows has no columns to match.
+    if (reader_->schema()->num_fields() > 0) match_columns(others);
+  }
+
+  TablePtr operator()() {
+    while (!rest_ || rest_->num_rows() == 0) {
+      const arrow::Status status = reader_->ReadNext(&rest_);
+      if (!status.ok()) fail<InvalidArgument>("cannot read the input: {}", status.message());
+      if (!rest_) return nullptr;
+      if (sources_.empty() && rest_->num_rows() > 0) match_columns(OtherColumns::kRefuse);
+      if (!rest_->schema()->Equals(*reader_->schema())) {
+        throw InvalidArgument("a batch of the input has other columns than the input declares");
+      }
+      piece_rows_ = rest_->num_rows();
+    }
+    BatchPtr piece = rest_->Slice(0, piece_rows_);
+    while (piece->num_rows() > 1 && plain_bytes(*piece) > kMaxPieceBytes) {
+      piece_rows_ = (piece->num_rows() + 1) / 2;
+      piece = rest_->Slice(0, piece_rows_);
+    }
+    rest_ = rest_->Slice(piece->num_rows());
+    return fit(*piece);
+  }
+
+ private:
+  void match_columns(OtherColumns others) {
+    sources_.assign(columns_.size(), -1);
+    const Names given = reader_->schema()->field_names();
+    for (int i = 0; i < static_cast<int>(given.size()); ++i) {
+      const delta::Field* column = delta::find_field(columns_, given[i]);
+      if (column == nullptr && others == OtherColumns::kIgnore) continue;
+      if (column == nullptr) {
+        fail<InvalidArgument>("the input has the column '{}', which the table lacks; it has {}",
+                              given[i], quoted_list(delta::names_of(columns_)));
+      }
+      if (std::exchange(sources_[column - columns_.data()], i) >= 0) {
+        fail<InvalidArgument>("the input has the column '{}' twice", column->name);
+      }
+    }
+    Names missing;
+    for (size_t i = 0; i < columns_.size(); ++i) {
+      if (sources_[i] < 0) missing.push_back(columns_[i].name);
+    }
+    if (!missing.empty()) {
+      fail<InvalidArgument>("the input lacks the column{} {}", missing.size() > 1 ? "s" : "",
+                            quoted_list(missing));
+    }
+  }
+
+  TablePtr fit(const arrow::RecordBatch& piece) {
+    arrow::ArrayVector fitted;
+    for (int i = 0; i < stored_->num_fields(); ++i) {
+      const delta::Field& column = columns_[i];
+      try {
+        fitted.push_back(cast_exactly(piece.column(sources_[i]), stored_->field(i)->type()));
+        require_utf8(*fitted.back());
+      } catch (const InvalidArgument& error) {
+        error.rethrow_in(fmt::format("column '{}' ({})", column.name, column.type.name()));
+      }
+      require_not_null(column, fitted.back(), rows_given_);
+      require_showable(column, fitted.back());
+    }
+    rows_given_ += piece.num_rows();
+    return arrow::Table::Make(stored_, fitted, piece.num_rows());
+  }
+
+  // Lists of a fixed size must have it.
+  static void require_showable(const delta::Field& column, const ArrayPtr& values) try {
+    if (column.type.is_nested()) cast_exactly(values, shown_type(column));
+  } catch (const InvalidArgument& error) {
+    error.rethrow_in(fmt::format("column '{}'", column.name));
+  }
+
+  std::shared_ptr<arrow::RecordBatchReader> reader_;
+  delta::Schema columns_;
+  SchemaPtr stored_;
+  std::vector<int> sources_;  // The input's column for each of ours.
+  BatchPtr rest_;
+  int64_t piece_rows_ = 0;
+  uint64_t rows_given_ = 0;
+};
+
+}  // namespace
+
+RowStream fit_input(std::shared_ptr<arrow::RecordBatchReader> reader, delta::Schema columns,
+                    OtherColumns others) {
+  return Input(std::move(reader), std::move(columns), others);
+}
+
+}  // namespace keylake

@@ -1,0 +1,212 @@
+#include "data/key.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include <arrow/array.h>
+#include <arrow/table.h>
+
+#include "base/fail.h"
+#include "base/json_writer.h"
+#include "data/tables.h"
+
+namespace keylake {
+namespace {
+
+using delta::Kind;
+
+constexpr int kEncodingVersion = 1;
+
+// The bytes that each value of a type takes in a key; 0 if that varies.
+size_t width_of(const delta::Type& type) {
+  switch (type.kind) {
+    case Kind::kBoolean: case Kind::kByte: return 1;
+    case Kind::kShort: return 2;
+    case Kind::kInteger: case Kind::kDate: return 4;
+    case Kind::kLong: case Kind::kTimestamp: case Kind::kTimestampNtz: return 8;
+    case Kind::kDecimal: return type.precision <= 18 ? 8 : 16;
+    default: return 0;
+  }
+}
+
+// Calls visit(row, bits, bytes) with each value as an unsigned number of `bytes` bytes that sorts
+// as the value does. A value of 16 bytes takes two calls, the high half first.
+template <class Visit>
+void for_each_number(const arrow::ChunkedArray& column, size_t width, const Visit& visit) {
+  size_t first = 0;
+  for (const ArrayPtr& chunk : column.chunks()) {
+    const auto count = static_cast<size_t>(chunk->length());
+    const auto signed_values = [&]<class Bits>(Bits /*kind*/, size_t stride = 1, size_t part = 0) {
+      constexpr Bits kSign = Bits{1} << (8 * sizeof(Bits) - 1);
+      const char* bytes = chunk->data()->GetValues<char>(1, 0) +
+                          (chunk->offset() * stride + part) * sizeof(Bits);
+      for (size_t i = 0; i < count; ++i, bytes += stride * sizeof(Bits)) {
+        visit(first + i, static_cast<Bits>(load<Bits>(bytes) ^ kSign), sizeof(Bits));
+        if (part == 1) visit(first + i, load<Bits>(bytes - sizeof(Bits)), sizeof(Bits));
+      }
+    };
+    if (count == 0) continue;
+    if (chunk->type_id() == arrow::Type::BOOL) {
+      const auto& truths = static_cast<const arrow::BooleanArray&>(*chunk);
+      for (size_t i = 0; i < count; ++i) visit(first + i, truths.Value(i) ? 1 : 0, 1);
+    } else if (chunk->type_id() == arrow::Type::DECIMAL128) {
+      signed_values(uint64_t{}, 2, width == 16 ? 1 : 0);
+    } else if (width == 8) {
+      signed_values(uint64_t{});
+    } else if (width == 4) {
+      signed_values(uint32_t{});
+    } else if (width == 2) {
+      signed_values(uint16_t{});
+    } else {
+      signed_values(uint8_t{});
+    }
+    first += count;
+  }
+}
+
+template <class Visit>
+void for_each_text(const arrow::ChunkedArray& column, const Visit& visit) {
+  size_t row = 0;
+  for (const ArrayPtr& chunk : column.chunks()) {
+    const auto& texts = static_cast<const arrow::BinaryArray&>(*chunk);
+    for (int64_t i = 0; i < texts.length(); ++i) visit(row++, texts.GetView(i));
+  }
+}
+
+struct Part {
+  ColumnPtr column;
+  size_t width;
+};
+
+RawVector<Word> encode_words(const std::vector<Part>& parts, size_t rows) {
+  RawVector<Word> words(rows);
+  for (const Part& part : parts) {
+    const bool first = &part == parts.data();
+    for_each_number(*part.column, part.width, [&](size_t row, uint64_t bits, size_t bytes) {
+      words[row] = first ? bits : words[row] << (8 * bytes) | bits;
+    });
+  }
+  return words;
+}
+
+// Text that another part follows ends in 00 00, and a zero in it is written 00 FF.
+size_t terminated_length(Text text) { return text.size() + std::ranges::count(text, '\0') + 2; }
+
+char* write_terminated(Text text, char* out) {
+  for (const char byte : text) {
+    *out++ = byte;
+    if (byte == '\0') *out++ = '\xff';
+  }
+  return std::fill_n(out, 2, '\0');
+}
+
+RawVector<Text> encode_texts(const std::vector<Part>& parts, size_t rows, RawVector<char>& storage) {
+  // Each row's length, then where it starts, and in the end where it ends.
+  RawVector<size_t> cursors(rows);
+  size_t fixed_bytes = 0;
+  for (const Part& part : parts) fixed_bytes += part.width;
+  std::ranges::fill(cursors, fixed_bytes);
+  for (const Part& part : parts) {
+    if (part.width > 0) continue;
+    const bool last = &part == &parts.back();
+    for_each_text(*part.column, [&](size_t row, Text text) {
+      cursors[row] += last ? text.size() : terminated_length(text);
+    });
+  }
+  size_t total = 0;
+  for (size_t& cursor : cursors) total += std::exchange(cursor, total);
+  storage.resize(total);
+  char* const base = storage.data();
+
+  for (const Part& part : parts) {
+    const bool last = &part == &parts.back();
+    if (part.width > 0) {
+      for_each_number(*part.column, part.width, [&](size_t row, uint64_t bits, size_t bytes) {
+        const uint64_t big_endian = __builtin_bswap64(bits << (64 - 8 * bytes));
+        std::memcpy(base + cursors[row], &big_endian, bytes);
+        cursors[row] += bytes;
+      });
+    } else {
+      for_each_text(*part.column, [&](size_t row, Text text) {
+        char* out = base + cursors[row];
+        cursors[row] = (last ? std::ranges::copy(text, out).out : write_terminated(text, out)) - base;
+      });
+    }
+  }
+  RawVector<Text> texts(rows);
+  for (size_t row = 0, start = 0; row < rows; start = cursors[row++]) {
+    texts[row] = {base + start, cursors[row] - start};
+  }
+  return texts;
+}
+
+void drop_rows_with_nulls(const std::vector<Part>& parts, Keys& keys) {
+  if (std::ranges::none_of(parts, [](const Part& part) { return part.column->null_count() > 0; })) {
+    return;
+  }
+  std::vector<bool> has_null(keys.size());
+  for (const Part& part : parts) {
+    size_t row = 0;
+    for (const ArrayPtr& chunk : part.column->chunks()) {
+      for (int64_t i = 0; i < chunk->length(); ++i, ++row) {
+        if (chunk->IsNull(i)) has_null[row] = true;
+      }
+    }
+  }
+  const auto squeeze = [&](auto& values) {
+    size_t kept = 0;
+    for (size_t row = 0; row < values.size(); ++row) {
+      if (!has_null[row]) values[kept++] = values[row];
+    }
+    values.resize(kept);
+  };
+  std::visit(squeeze, keys.values);
+  squeeze(keys.positions);
+  squeeze(keys.sequences);
+}
+
+std::string sign(const delta::Schema& columns) {
+  JsonWriter json;
+  json.begin_array().integer(kEncodingVersion);
+  for (const delta::Field& column : columns) {
+    if (width_of(column.type) == 0 && column.type.kind != Kind::kString &&
+        column.type.kind != Kind::kBinary) {
+      fail<InvalidArgument>(
+          "column '{}' is a {}, which cannot be part of a key; use an integer, decimal, string, "
+          "binary, boolean, date or timestamp",
+          column.name, column.type.name());
+    }
+    json.string(column.name).string(column.type.name());
+  }
+  return json.end_array().take();
+}
+
+}  // namespace
+
+Key::Key(delta::Schema columns)
+    : columns_(std::move(columns)),
+      signature_(sign(columns_)),
+      signature_hash_(hash_bytes(signature_)),
+      tag_(fmt::format("keylake.index.{:016x}", signature_hash_)) {}
+
+Keys Key::encode(const arrow::Table& rows) const {
+  std::vector<Part> parts;
+  size_t word_bytes = 0;
+  for (const delta::Field& column : columns_) {
+    parts.push_back({find_column(rows, column.name), width_of(column.type)});
+    word_bytes += parts.back().width > 0 ? parts.back().width : sizeof(Word) + 1;
+  }
+  const auto count = static_cast<size_t>(rows.num_rows());
+  Keys keys;
+  if (word_bytes <= sizeof(Word)) {
+    keys.values = encode_words(parts, count);
+  } else {
+    keys.values = encode_texts(parts, count, keys.storage);
+  }
+  keys.positions.resize(count);
+  std::iota(keys.positions.begin(), keys.positions.end(), 0);
+  drop_rows_with_nulls(parts, keys);
+  return keys;
+}
+
+}  // namespace keylake

@@ -1,0 +1,37 @@
+// Columns that identify rows, and the encoding that makes their values comparable as bytes.
+#pragma once
+
+#include <string>
+
+#include "base/hash.h"
+#include "data/arrow.h"
+#include "delta/schema.h"
+#include "index/keys.h"
+
+namespace keylake {
+
+class Key {
+ public:
+  // Throws InvalidArgument if a column is a float or nested.
+  explicit Key(delta::Schema columns);
+
+  const delta::Schema& columns() const { return columns_; }
+  Names names() const { return delta::names_of(columns_); }
+
+  // Names the columns, their types and the encoding. Only keys of one signature are comparable.
+  const std::string& signature() const { return signature_; }
+  uint64_t signature_hash() const { return signature_hash_; }
+  // The name under which a file tells where its index of this key is.
+  const std::string& tag() const { return tag_; }
+
+  // `rows` has the key's columns, in stored types. A row with a null in one of them has no key.
+  Keys encode(const arrow::Table& rows) const;
+
+ private:
+  delta::Schema columns_;
+  std::string signature_;
+  uint64_t signature_hash_;
+  std::string tag_;
+};
+
+}  // namespace keylake

@@ -1,0 +1,123 @@
+#include "data/parquet_footer.h"
+
+#include <algorithm>
+#include <limits>
+
+#include <parquet/metadata.h>
+#include <parquet/page_index.h>
+#include <parquet/schema.h>
+
+#include "base/bytes.h"
+#include "base/hash.h"
+#include "base/row_set.h"
+#include "data/parquet_writer.h"
+
+namespace keylake {
+namespace {
+
+constexpr std::string_view kMagic = "PAR1";
+// The footer's length, then the magic.
+constexpr size_t kTrailerBytes = 8;
+constexpr uint64_t kGuessedTailBytes = 64 << 10;
+
+}  // namespace
+
+ParquetFooter::ParquetFooter(const delta::FileInfo& file, const ReadRanges& read)
+    : file_size_(file.size) {
+  read_tail(file, read);
+  const size_t end = tail_.size() - kTrailerBytes;
+  const auto length = load<uint32_t>(tail_.data() + end);
+  metadata_ = parquet::FileMetaData::Make(tail_.data() + end - length, int64_t{length});
+
+  for (int group = 0; group < metadata_->num_row_groups(); ++group) {
+    const auto rows = static_cast<uint64_t>(metadata_->RowGroup(group)->num_rows());
+    if (rows >= std::numeric_limits<Position>::max() - group_starts_.back()) {
+      throw Unsupported("it has 2^32 rows or more");
+    }
+    group_starts_.push_back(group_starts_.back() + rows);
+  }
+  const parquet::SchemaDescriptor& schema = *metadata_->schema();
+  int leaf = 0;
+  for (int field = 0; field < schema.group_node()->field_count(); ++field) {
+    const parquet::schema::Node* node = schema.group_node()->field(field).get();
+    fields_.emplace(to_lower(node->name()), field);
+    leaf_starts_.push_back(leaf);
+    while (leaf < schema.num_columns() && schema.GetColumnRoot(leaf) == node) ++leaf;
+  }
+  leaf_starts_.push_back(leaf);
+}
+
+void ParquetFooter::read_tail(const delta::FileInfo& file, const ReadRanges& read) {
+  const auto read_last = [&](uint64_t length) {
+    if (file.size < 0 || length < kTrailerBytes || length > file_size_) {
+      throw Corrupt("it is not a Parquet file");
+    }
+    // The log's word for the size is tested before memory is spent on it.
+    if (char last = 0; length > (uint64_t{16} << 20)) read({{{file_size_ - 1, {&last, 1}}}});
+    tail_.resize(length);
+    read({{{.offset = file_size_ - length, .into = tail_}}});
+  };
+  if (const auto tag = file.tags.find(kTailTag); tag != file.tags.end()) {
+    const auto parts = split(tag->second, ':');
+    read_last(parse_integer<uint64_t>(parts.front()).value_or(0));
+    if (parse_integer<uint64_t>(parts.back(), 16) != hash_bytes(tail_)) {
+      throw Corrupt("its footer fails its checksum");
+    }
+  } else {
+    read_last(std::min(kGuessedTailBytes, file_size_));
+  }
+  if (!tail_.ends_with(kMagic)) throw Corrupt("it is not a Parquet file");
+  const uint64_t needed = load<uint32_t>(tail_.data() + tail_.size() - kTrailerBytes) + kTrailerBytes;
+  if (needed <= tail_.size()) return;
+  const std::string trailer = tail_.substr(tail_.size() - kTrailerBytes);
+  read_last(needed);
+  if (!tail_.ends_with(trailer)) throw Corrupt("it changed while it was read");
+}
+
+int ParquetFooter::find_field(const std::string& name) const {
+  const auto found = fields_.find(to_lower(name));
+  return found == fields_.end() ? -1 : found->second;
+}
+
+ParquetFooter::Extent ParquetFooter::checked_extent(int64_t offset, int64_t length) const {
+  const Extent extent{static_cast<uint64_t>(offset), static_cast<uint64_t>(length)};
+  if (extent.offset > file_size_ || extent.length > file_size_ - extent.offset) {
+    throw Corrupt("its footer points outside it");
+  }
+  return extent;
+}
+
+ParquetFooter::Chunk ParquetFooter::chunk(int group, int leaf, bool whole) const {
+  const auto row_group = metadata_->RowGroup(group);
+  const auto column = row_group->ColumnChunk(leaf);
+  int64_t start = column->data_page_offset();
+  if (column->has_dictionary_page() && column->dictionary_page_offset() > 0) {
+    start = std::min(start, column->dictionary_page_offset());
+  }
+  const uint64_t tail_start = file_size_ - tail_.size();
+  const auto location = column->GetOffsetIndexLocation();
+  if (whole || !location || static_cast<uint64_t>(location->offset) < tail_start) {
+    return {.dictionary = {}, .pages = {{checked_extent(start, column->total_compressed_size()), 0}}};
+  }
+  const Extent stored = checked_extent(location->offset, location->length);
+  const auto index = parquet::OffsetIndex::Make(tail_.data() + (stored.offset - tail_start),
+                                                location->length, parquet::default_reader_properties());
+  Chunk chunk{};
+  for (const parquet::PageLocation& page : index->page_locations()) {
+    const auto first_row = static_cast<uint64_t>(page.first_row_index);
+    if (chunk.pages.empty() ? first_row != 0 : first_row <= chunk.pages.back().first_row) {
+      throw Corrupt("its offset index is out of order");
+    }
+    chunk.pages.push_back({checked_extent(page.offset, page.compressed_page_size), first_row});
+  }
+  if (chunk.pages.empty()) throw Corrupt("its offset index is empty");
+  chunk.dictionary = checked_extent(start, index->page_locations().front().offset - start);
+  return chunk;
+}
+
+size_t ParquetFooter::memory_bytes() const {
+  // Parsed metadata is about ten times its stored size.
+  return tail_.size() + size_t{10} * metadata_->size() + 4096;
+}
+
+}  // namespace keylake

@@ -1,0 +1,61 @@
+// What a Parquet file's footer says, checked against the file's size and, if the file is ours,
+// against its checksum.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "base/range_read.h"
+#include "delta/actions.h"
+
+namespace parquet {
+class FileMetaData;
+}
+
+namespace keylake {
+
+class ParquetFooter {
+ public:
+  ParquetFooter(const delta::FileInfo& file, const ReadRanges& read);
+
+  const std::shared_ptr<parquet::FileMetaData>& metadata() const { return metadata_; }
+  // The first position of each row group, and then the number of rows.
+  const std::vector<uint64_t>& group_starts() const { return group_starts_; }
+  // The leaf columns under a top-level field: from `leaf_starts()[field]` up to the next field's.
+  const std::vector<int>& leaf_starts() const { return leaf_starts_; }
+  // The top-level field with this name, ignoring case, or -1.
+  int find_field(const std::string& name) const;
+
+  struct Extent {
+    uint64_t offset;
+    uint64_t length;
+  };
+  struct Page {
+    Extent extent;
+    uint64_t first_row;  // In its row group.
+  };
+  // One leaf column in one row group.
+  struct Chunk {
+    Extent dictionary;  // Empty if there is none, or if it is part of the only page.
+    std::vector<Page> pages;
+  };
+  // Without an offset index at hand, or if `whole`, the chunk is given as one page.
+  Chunk chunk(int group, int leaf, bool whole) const;
+
+  size_t memory_bytes() const;
+
+ private:
+  void read_tail(const delta::FileInfo& file, const ReadRanges& read);
+  Extent checked_extent(int64_t offset, int64_t length) const;
+
+  uint64_t file_size_;
+  std::string tail_;  // The file's last bytes. Ours include the offset indexes.
+  std::shared_ptr<parquet::FileMetaData> metadata_;
+  std::vector<uint64_t> group_starts_{0};
+  std::vector<int> leaf_starts_;
+  std::map<std::string, int> fields_;  // By lower-case name.
+};
+
+}  // namespace keylake

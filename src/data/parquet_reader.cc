@@ -1,0 +1,202 @@
+#include "data/parquet_reader.h"
+
+#include <algorithm>
+#include <map>
+
+#include <arrow/buffer.h>
+#include <arrow/chunked_array.h>
+#include <arrow/io/memory.h>
+#include <parquet/arrow/reader.h>
+#include <parquet/column_reader.h>
+#include <parquet/file_reader.h>
+#include <parquet/metadata.h>
+
+#include "data/tables.h"
+
+namespace keylake {
+namespace {
+
+using Pages = std::map<int, std::shared_ptr<arrow::Buffer>>;  // By leaf column.
+
+const parquet::ReaderProperties& page_properties() {
+  static const auto* const properties = [] {
+    auto* made = new parquet::ReaderProperties;
+    made->set_page_checksum_verification(true);
+    return made;
+  }();
+  return *properties;
+}
+
+// To Arrow's reader, a row group that consists of the pages we fetched.
+class FetchedGroup final : public parquet::RowGroupReader::Contents {
+ public:
+  FetchedGroup(std::unique_ptr<parquet::RowGroupMetaData> metadata, const Pages* pages)
+      : metadata_(std::move(metadata)), pages_(pages) {}
+
+  std::unique_ptr<parquet::PageReader> GetColumnPageReader(int leaf) override {
+    const parquet::ColumnDescriptor& descriptor = *metadata_->schema()->Column(leaf);
+    if (pages_ == nullptr) {
+      return parquet::PageReader::Open(arrow::io::BufferReader::FromString(""), 0,
+                                       arrow::Compression::UNCOMPRESSED, page_properties(), descriptor);
+    }
+    const auto column = metadata_->ColumnChunk(leaf);
+    return parquet::PageReader::Open(std::make_shared<arrow::io::BufferReader>(pages_->at(leaf)),
+                                     column->num_values(), column->compression(), page_properties(),
+                                     descriptor);
+  }
+  const parquet::RowGroupMetaData* metadata() const override { return metadata_.get(); }
+  const parquet::ReaderProperties* properties() const override { return &page_properties(); }
+
+ private:
+  std::unique_ptr<parquet::RowGroupMetaData> metadata_;
+  const Pages* pages_;
+};
+
+// And a file in which every other row group is empty.
+class FetchedFile final : public parquet::ParquetFileReader::Contents {
+ public:
+  FetchedFile(const ParquetFooter& footer, int group, const Pages& pages)
+      : footer_(footer), group_(group), pages_(pages) {}
+
+  void Close() override {}
+  std::shared_ptr<parquet::RowGroupReader> GetRowGroup(int group) override {
+    return std::make_shared<parquet::RowGroupReader>(std::make_unique<FetchedGroup>(
+        footer_.metadata()->RowGroup(group), group == group_ ? &pages_ : nullptr));
+  }
+  std::shared_ptr<parquet::FileMetaData> metadata() const override { return footer_.metadata(); }
+  std::shared_ptr<parquet::PageIndexReader> GetPageIndexReader() override { return nullptr; }
+  parquet::BloomFilterReader& GetBloomFilterReader() override {
+    throw parquet::ParquetException("Bloom filters are not fetched");
+  }
+
+ private:
+  const ParquetFooter& footer_;
+  int group_;
+  const Pages& pages_;
+};
+
+// Which rows of the group to decode for one field.
+struct FieldPlan {
+  uint64_t decoded_rows = 0;
+  std::vector<Position> picks;  // The wanted rows among the decoded ones, if they are few.
+};
+
+class GroupRead {
+ public:
+  GroupRead(const ParquetFooter& footer, int group, const RowSet& positions)
+      : footer_(footer),
+        group_(group),
+        rows_(footer.group_starts()[group + 1] - footer.group_starts()[group]),
+        sparse_(positions.size() <= rows_ / 2) {
+    const uint64_t start = footer.group_starts()[group];
+    listed_ = (sparse_ ? positions : RowSet::range(start, start + rows_) - positions).positions();
+    for (Position& position : listed_) position -= start;
+  }
+
+  std::vector<ColumnPtr> run(const std::vector<int>& fields, const ReadRanges& read) && {
+    std::vector<FieldPlan> plans;
+    plans.reserve(fields.size());
+    for (const int field : fields) plans.push_back(plan(field));
+    std::ranges::sort(reads_, {}, &RangeRead::offset);
+    read(reads_);
+
+    auto file = std::make_unique<parquet::ParquetFileReader>();
+    file->Open(std::make_unique<FetchedFile>(footer_, group_, pages_));
+    parquet::ArrowReaderProperties properties(/*use_threads=*/false);
+    properties.set_pre_buffer(false);
+    properties.set_arrow_extensions_enabled(false);
+    properties.set_coerce_int96_timestamp_unit(arrow::TimeUnit::MICRO);
+    const auto reader = must<Corrupt>(
+        parquet::arrow::FileReader::Make(arrow::default_memory_pool(), std::move(file), properties));
+    std::vector<ColumnPtr> columns;
+    for (size_t i = 0; i < fields.size(); ++i) columns.push_back(decode(*reader, fields[i], plans[i]));
+    return columns;
+  }
+
+ private:
+  // A field's leaves are decoded together, so rows are skipped only between points at which
+  // every one of them starts a page.
+  static std::vector<uint64_t> common_starts(const std::vector<ParquetFooter::Chunk>& chunks) {
+    std::vector<uint64_t> starts;
+    for (const ParquetFooter::Page& page : chunks.front().pages) starts.push_back(page.first_row);
+    for (size_t i = 1; i < chunks.size(); ++i) {
+      std::erase_if(starts, [&](uint64_t row) {
+        return !std::ranges::binary_search(chunks[i].pages, row, {}, &ParquetFooter::Page::first_row);
+      });
+    }
+    return starts;
+  }
+
+  FieldPlan plan(int field) {
+    const int first_leaf = footer_.leaf_starts()[field];
+    std::vector<ParquetFooter::Chunk> chunks;
+    for (int leaf = first_leaf; leaf < footer_.leaf_starts()[field + 1]; ++leaf) {
+      chunks.push_back(footer_.chunk(group_, leaf, /*whole=*/!sparse_));
+    }
+    if (chunks.empty()) throw Corrupt("it has a group with no columns");
+    std::vector<uint64_t> starts = common_starts(chunks);
+    if (starts.back() >= rows_) throw Corrupt("its offset index names rows that are not there");
+    starts.push_back(rows_);
+
+    FieldPlan plan;
+    std::vector<bool> wanted(starts.size() - 1, !sparse_);
+    for (size_t span = 0, next = 0; span < wanted.size(); ++span) {
+      for (; sparse_ && next < listed_.size() && listed_[next] < starts[span + 1]; ++next) {
+        plan.picks.push_back(plan.decoded_rows + listed_[next] - starts[span]);
+        wanted[span] = true;
+      }
+      if (wanted[span]) plan.decoded_rows += starts[span + 1] - starts[span];
+    }
+    for (size_t i = 0; i < chunks.size(); ++i) {
+      std::vector<ParquetFooter::Extent> extents{chunks[i].dictionary};
+      size_t span = 0;
+      for (const ParquetFooter::Page& page : chunks[i].pages) {
+        while (span + 1 < wanted.size() && starts[span + 1] <= page.first_row) ++span;
+        if (wanted[span]) extents.push_back(page.extent);
+      }
+      fetch_later(first_leaf + static_cast<int>(i), extents);
+    }
+    return plan;
+  }
+
+  void fetch_later(int leaf, const std::vector<ParquetFooter::Extent>& extents) {
+    int64_t bytes = 0;
+    for (const auto& extent : extents) bytes += static_cast<int64_t>(extent.length);
+    const auto& buffer = pages_[leaf] = must(arrow::AllocateBuffer(bytes));
+    char* next = buffer->mutable_data_as<char>();
+    for (const auto& [offset, length] : extents) {
+      if (length > 0) reads_.push_back({offset, {next, length}});
+      next += length;
+    }
+  }
+
+  ColumnPtr decode(parquet::arrow::FileReader& reader, int field, const FieldPlan& plan) const {
+    std::unique_ptr<parquet::arrow::ColumnReader> column;
+    must<Corrupt>(reader.GetColumn(field, &column));
+    ColumnPtr values;
+    must<Corrupt>(column->NextBatch(static_cast<int64_t>(plan.decoded_rows), &values));
+    if (!values || static_cast<uint64_t>(values->length()) != plan.decoded_rows) {
+      throw Corrupt("a column has fewer rows than its footer says");
+    }
+    return sparse_ ? take(values, plan.picks) : drop(values, listed_);
+  }
+
+  const ParquetFooter& footer_;
+  const int group_;
+  const uint64_t rows_;
+  const bool sparse_;
+  std::vector<Position> listed_;  // From the group's start: the wanted if sparse, else the others.
+  Pages pages_;
+  std::vector<RangeRead> reads_;
+};
+
+}  // namespace
+
+std::vector<ColumnPtr> read_row_group(const ParquetFooter& footer, int group,
+                                      const RowSet& positions, const std::vector<int>& fields,
+                                      const ReadRanges& read) {
+  if (fields.empty()) return {};
+  return GroupRead(footer, group, positions).run(fields, read);
+}
+
+}  // namespace keylake

@@ -1,0 +1,125 @@
+#include "data/source.h"
+
+#include <limits>
+
+#include <arrow/table.h>
+
+#include "base/fail.h"
+#include "base/lazy.h"
+#include "data/tables.h"
+#include "data/types.h"
+
+namespace keylake {
+namespace {
+
+// Sorted keys beyond this are dropped, and read back when they are needed.
+constexpr uint64_t kMaxKeyBytes = 192 << 20;
+constexpr uint64_t kMaxRows = std::numeric_limits<Position>::max() - 1;
+
+}  // namespace
+
+RowSet Source::Chunk::local(const RowSet& numbers) const {
+  const RowSet all = RowSet::range(first_row, first_row + rows);
+  return first_row == 0 ? numbers & all : ranks_in(all, numbers & all);
+}
+
+Source::Source(const Files& files, Layout layout, const RowStream& stream, std::optional<Key> key,
+               const Deadline& deadline, uint64_t draft_bytes)
+    : files_(files), layout_(std::move(layout)), key_(std::move(key)) {
+  bool ended = false;
+  const RowStream once = [&] {
+    TablePtr piece = ended ? nullptr : stream();
+    ended = !piece;
+    return piece;
+  };
+  uint64_t bytes = 0;
+  while (const TablePtr rows = next_chunk(once, deadline)) {
+    if (size() + rows->num_rows() > kMaxRows) {
+      fail<InvalidArgument>("one statement takes at most {} rows; split the input", kMaxRows);
+    }
+    bytes += plain_bytes(*rows);
+    add_chunk(rows, bytes <= draft_bytes);
+  }
+}
+
+void Source::add_chunk(const TablePtr& rows, bool as_draft) {
+  Chunk chunk{.first_row = static_cast<Position>(size()),
+              .rows = static_cast<uint64_t>(rows->num_rows()),
+              .placement = {},
+              .keys = nullptr};
+  if (as_draft) {
+    chunk.placement = write_draft(files_, layout_, *rows);
+    if (key_) chunk.keys = files_.keys(chunk.placement.parts.front().file, *key_);
+  } else {
+    const auto sort = [&](const Key& key) {
+      return std::make_shared<const SortedKeys>(key.encode(*rows));
+    };
+    const Lazy<SortedKeysPtr> ours(std::function<SortedKeysPtr()>([&] { return sort(*key_); }));
+    chunk.placement = write_files(files_, layout_, rows, [&](const Key& key) {
+      return key_ && key.signature() == key_->signature() ? ours.get() : sort(key);
+    });
+    if (key_ && key_bytes_ < kMaxKeyBytes) {
+      key_bytes_ += ours.get()->memory_bytes();
+      if (key_bytes_ < kMaxKeyBytes || chunks_.empty()) chunk.keys = ours.get();
+    }
+  }
+  chunks_.push_back(std::move(chunk));
+}
+
+Rows Source::addresses(const RowSet& rows) const {
+  Rows all;
+  for (const Chunk& chunk : chunks_) {
+    const Rows some = chunk.placement.addresses(chunk.local(rows));
+    all.insert(all.end(), some.begin(), some.end());
+  }
+  return all;
+}
+
+TablePtr Source::read(const RowSet& rows, const delta::Schema& columns) const {
+  std::vector<TablePtr> parts;
+  for (const Chunk& chunk : chunks_) {
+    if (const RowSet local = chunk.local(rows); !local.empty()) {
+      parts.push_back(read(chunk, local, columns));
+    }
+  }
+  return concatenate(stored_schema(columns), parts);
+}
+
+TablePtr Source::read(const Chunk& chunk, const RowSet& local, const delta::Schema& columns) const {
+  std::vector<TablePtr> parts;
+  std::vector<Position> numbers;
+  for (const Placement::Part& part : chunk.placement.parts) {
+    const RowSet here = part.rows & local;
+    if (here.empty()) continue;
+    parts.push_back(files_.read({part.file, ranks_in(part.rows, here)}, columns));
+    if (here.size() == local.size()) return parts.back();
+    std::ranges::copy(here.positions(), std::back_inserter(numbers));
+  }
+  return take(concatenate(stored_schema(columns), parts), order_of(numbers));
+}
+
+SortedKeysPtr Source::keys(size_t chunk) const {
+  const Chunk& wanted = chunks_[chunk];
+  if (wanted.keys) return wanted.keys;
+  return std::make_shared<const SortedKeys>(
+      key().encode(*read(wanted, RowSet::range(0, wanted.rows), key().columns())));
+}
+
+std::vector<Match> Source::find(size_t chunk, const SortedKeys& probes) const {
+  const Chunk& wanted = chunks_[chunk];
+  std::vector<Match> matches;
+  if (wanted.keys) {
+    matches = wanted.keys->find(probes);
+  } else {
+    for (const Placement::Part& part : wanted.placement.parts) {
+      for (Match match : files_.find(part.file, key(), probes)) {
+        match.found = part.rows.nth(match.found);
+        matches.push_back(match);
+      }
+    }
+  }
+  for (Match& match : matches) match.found += wanted.first_row;
+  return matches;
+}
+
+}  // namespace keylake

@@ -1,0 +1,59 @@
+// The input of one statement, read once and put where it can be read again: in a draft if it is
+// small, else in files. Its rows are numbered from 0 in the order they came.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "data/file_writer.h"
+
+namespace keylake {
+
+class Source {
+ public:
+  // Input up to this size stays in memory.
+  static constexpr uint64_t kDraftBytes = 1 << 20;
+
+  // `key`, if given, is what the rows will be matched on.
+  Source(const Files& files, Layout layout, const RowStream& stream, std::optional<Key> key,
+         const Deadline& deadline, uint64_t draft_bytes = kDraftBytes);
+
+  uint64_t size() const { return chunks_.empty() ? 0 : chunks_.back().first_row + chunks_.back().rows; }
+  RowSet all_rows() const { return RowSet::range(0, size()); }
+  const Layout& layout() const { return layout_; }
+  const Key& key() const { return key_.value(); }
+
+  Rows addresses(const RowSet& rows) const;
+  // In order of their numbers.
+  TablePtr read(const RowSet& rows, const delta::Schema& columns) const;
+
+  // The rows are held in chunks, each small enough to sort in memory.
+  size_t chunk_count() const { return chunks_.size(); }
+  Position first_row(size_t chunk) const { return chunks_[chunk].first_row; }
+  // Their positions count from the chunk's first row.
+  SortedKeysPtr keys(size_t chunk) const;
+  // Every pair of a probe and a row of the chunk with that key; `found` is the row's number.
+  std::vector<Match> find(size_t chunk, const SortedKeys& probes) const;
+
+ private:
+  struct Chunk {
+    Position first_row;
+    uint64_t rows;
+    Placement placement;
+    SortedKeysPtr keys;  // Null if there was no room to keep them.
+
+    // Those of `numbers` that are in this chunk, counted from its first row.
+    RowSet local(const RowSet& numbers) const;
+  };
+
+  void add_chunk(const TablePtr& rows, bool as_draft);
+  TablePtr read(const Chunk& chunk, const RowSet& local, const delta::Schema& columns) const;
+
+  const Files& files_;
+  Layout layout_;
+  std::optional<Key> key_;
+  std::vector<Chunk> chunks_;
+  uint64_t key_bytes_ = 0;
+};
+
+}  // namespace keylake

@@ -1,0 +1,23 @@
+// Delta's types as Arrow's.
+//
+// Each Delta type has one *stored* Arrow type, in which everything is nullable; all code inside
+// keylake uses it. Users get the *shown* type, which adds what the schema knows beyond that:
+// NOT NULL, fixed list sizes, tensor shapes.
+#pragma once
+
+#include "data/arrow.h"
+#include "delta/schema.h"
+
+namespace keylake {
+
+TypePtr stored_type(const delta::Type& type);
+SchemaPtr stored_schema(const delta::Schema& schema);
+
+TypePtr shown_type(const delta::Field& field);
+SchemaPtr shown_schema(const delta::Schema& schema);
+
+// The narrowest Delta schema that holds every value of an Arrow schema.
+// Throws InvalidArgument, naming the column, if there is none.
+delta::Schema to_delta_schema(const arrow::Schema& schema);
+
+}  // namespace keylake

@@ -1,0 +1,111 @@
+// The actions of a Delta log entry, as values, in the protocol's own words.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "base/text.h"
+#include "delta/schema.h"
+
+namespace keylake::delta {
+
+struct Protocol {
+  int64_t min_reader_version = 1;
+  int64_t min_writer_version = 2;
+  std::set<std::string> reader_features{};
+  std::set<std::string> writer_features{};
+
+  bool operator==(const Protocol&) const = default;
+};
+
+struct Metadata {
+  std::string id;
+  std::string name;
+  std::string description;
+  Schema schema;
+  Names partition_columns;
+  StringMap configuration;
+  int64_t created_time = 0;
+
+  bool operator==(const Metadata&) const = default;
+};
+
+// Where a deletion vector is.
+struct VectorDescriptor {
+  std::string storage_type;  // "i": inline; "u": in a file named by a UUID; "p": at a path.
+  std::string path_or_inline;
+  std::optional<int64_t> offset;
+  int64_t size_in_bytes = 0;
+  int64_t cardinality = 0;
+};
+
+// By column. A null is the empty string.
+using PartitionValues = StringMap;
+
+// What never changes about a data file.
+struct FileInfo {
+  std::string path;  // URI-encoded, exactly as the log has it.
+  PartitionValues partition_values;
+  int64_t size = 0;
+  int64_t modification_time = 0;
+  std::string stats;  // JSON, or empty.
+  StringMap tags;
+};
+
+// An `add` or a `remove`.
+struct FileAction {
+  FileInfo file;
+  std::optional<VectorDescriptor> vector;
+};
+
+struct RowCounts {
+  int64_t inserted = 0;
+  int64_t updated = 0;
+  int64_t deleted = 0;
+  int64_t skipped = 0;
+
+  RowCounts& operator+=(const RowCounts& other);
+};
+
+// What one statement did, for the table's history. It holds no value from any row.
+struct StatementInfo {
+  std::string operation;
+  StringMap parameters{};
+  RowCounts counts{};
+};
+
+// One of the writes that share an entry.
+struct MemberInfo {
+  std::string id;
+  int64_t attempts = 0;
+  std::vector<StatementInfo> statements;
+};
+
+struct CommitInfo {
+  int64_t timestamp = 0;
+  std::string operation;
+  StringMap parameters;
+  StringMap metrics;
+  std::string engine;
+  bool blind_append = false;
+  // The rest is under "keylake", and empty in other writers' entries.
+  std::string id;
+  std::string parent_id;
+  std::vector<MemberInfo> members;
+};
+
+struct Entry {
+  CommitInfo info;
+  std::optional<Protocol> protocol;
+  std::optional<Metadata> metadata;
+  std::vector<FileAction> adds;
+  std::vector<FileAction> removes;
+  std::map<std::string, int64_t> transactions;  // `txn` actions: the version by application.
+  bool data_change = true;
+};
+
+}  // namespace keylake::delta

@@ -1,0 +1,92 @@
+#include "delta/commit_info.h"
+
+#include "base/fail.h"
+
+namespace keylake::delta {
+namespace {
+
+constexpr int64_t kFormatVersion = 1;
+
+void write_member(JsonWriter& json, const MemberInfo& member) {
+  json.begin_object().key("id").string(member.id).key("attempts").integer(member.attempts);
+  json.key("statements").begin_array();
+  for (const StatementInfo& statement : member.statements) {
+    json.begin_object().key("operation").string(statement.operation);
+    json.key("parameters").string_map(statement.parameters);
+    json.key("inserted").integer(statement.counts.inserted);
+    json.key("updated").integer(statement.counts.updated);
+    json.key("deleted").integer(statement.counts.deleted);
+    json.key("skipped").integer(statement.counts.skipped).end_object();
+  }
+  json.end_array().end_object();
+}
+
+MemberInfo parse_member(const Json& json) {
+  MemberInfo member{
+      .id = json["id"].string(), .attempts = json["attempts"].integer(), .statements = {}};
+  for (const Json& item : json.items("statements")) {
+    member.statements.push_back({.operation = item["operation"].string(),
+                                 .parameters = item.string_map("parameters"),
+                                 .counts = {.inserted = item["inserted"].integer(),
+                                            .updated = item["updated"].integer(),
+                                            .deleted = item["deleted"].integer(),
+                                            .skipped = item["skipped"].integer()}});
+  }
+  return member;
+}
+
+// Our object, unless it is of a later format: nothing in it is needed to read the table.
+std::optional<Json> find_ours(const Json& json) {
+  const auto ours = json.find("keylake");
+  return ours && ours->integer_or("format", 0) == kFormatVersion ? ours : std::nullopt;
+}
+
+}  // namespace
+
+RowCounts& RowCounts::operator+=(const RowCounts& other) {
+  inserted += other.inserted;
+  updated += other.updated;
+  deleted += other.deleted;
+  skipped += other.skipped;
+  return *this;
+}
+
+void write_commit_info(JsonWriter& json, const CommitInfo& info, uint64_t checksum) {
+  // The id comes first, so that an entry's first bytes tell it from any other.
+  json.begin_object().key("keylake").begin_object().key("id").string(info.id);
+  json.key("format").integer(kFormatVersion).key("parent").string(info.parent_id);
+  json.key("checksum").string(fmt::format("{:016x}", checksum)).key("members").begin_array();
+  for (const MemberInfo& member : info.members) write_member(json, member);
+  json.end_array().end_object();
+  json.key("timestamp").integer(info.timestamp).key("operation").string(info.operation);
+  json.key("operationParameters").string_map(info.parameters);
+  json.key("operationMetrics").string_map(info.metrics);
+  json.key("isolationLevel").string("Serializable").key("isBlindAppend").boolean(info.blind_append);
+  json.key("engineInfo").string(info.engine).end_object();
+}
+
+CommitInfo parse_commit_info(const Json& json) {
+  CommitInfo info;
+  info.timestamp = json.integer_or("inCommitTimestamp", json.integer_or("timestamp", 0));
+  info.operation = json.string_or_empty("operation");
+  info.parameters = json.string_map("operationParameters");
+  info.metrics = json.string_map("operationMetrics");
+  info.engine = json.string_or_empty("engineInfo");
+  info.blind_append = json.boolean_or("isBlindAppend", false);
+  if (const auto ours = find_ours(json)) {
+    info.id = (*ours)["id"].string();
+    info.parent_id = ours->string_or_empty("parent");
+    for (const Json& member : ours->items("members")) info.members.push_back(parse_member(member));
+  }
+  return info;
+}
+
+std::optional<uint64_t> parse_checksum(const Json& json) {
+  const auto ours = find_ours(json);
+  if (!ours) return std::nullopt;
+  const auto checksum = parse_integer<uint64_t>((*ours)["checksum"].string(), 16);
+  if (!checksum) throw Corrupt("its checksum is malformed");
+  return checksum;
+}
+
+}  // namespace keylake::delta

@@ -1,0 +1,144 @@
+#include "delta/deletion_vector.h"
+
+#include <limits>
+
+#include "base/fail.h"
+#include "base/hash.h"
+
+namespace keylake::delta {
+namespace {
+
+constexpr uint32_t kPortableMagic = 1681511377;
+constexpr char kFileVersion = 1;
+// Not the table's root, where a full vacuum by delta-rs deletes vectors that are in use.
+constexpr std::string_view kFolder = "_keylake/vectors";
+constexpr size_t kEncodedUuidLength = 20;
+constexpr std::string_view kZ85Digits =
+    "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ.-:+=^!/*?&<>()[]{}@%$#";
+
+uint32_t big_endian(uint32_t value) { return __builtin_bswap32(value); }
+
+// Pads with zeros to a multiple of four bytes.
+std::string encode_z85(std::string_view bytes) {
+  std::string text((bytes.size() + 3) / 4 * 5, '\0');
+  for (size_t group = 0; group * 4 < bytes.size(); ++group) {
+    uint32_t value = 0;
+    bytes.copy(reinterpret_cast<char*>(&value), 4, group * 4);
+    value = big_endian(value);
+    for (size_t digit = 5; digit-- > 0; value /= 85) {
+      text[group * 5 + digit] = kZ85Digits[value % 85];
+    }
+  }
+  return text;
+}
+
+std::string decode_z85(std::string_view text) {
+  if (text.size() % 5 != 0) throw Corrupt("its Z85 text has a wrong length");
+  std::string bytes;
+  for (; !text.empty(); text.remove_prefix(5)) {
+    uint64_t value = 0;
+    for (const char letter : text.substr(0, 5)) {
+      const size_t digit = kZ85Digits.find(letter);
+      if (digit == std::string_view::npos) throw Corrupt("its Z85 text has a wrong character");
+      value = value * 85 + digit;
+    }
+    if (value > std::numeric_limits<uint32_t>::max()) throw Corrupt("its Z85 text overflows");
+    put(bytes, big_endian(static_cast<uint32_t>(value)));
+  }
+  return bytes;
+}
+
+// The path that a reference of type "u" stands for.
+std::string path_of(std::string_view reference) {
+  if (reference.size() < kEncodedUuidLength) throw Corrupt("its file's name is too short");
+  const std::string_view folder = reference.substr(0, reference.size() - kEncodedUuidLength);
+  const Uuid id = Uuid::from_bytes(decode_z85(reference.substr(folder.size())));
+  return fmt::format("{}{}deletion_vector_{}.bin", percent_encode(folder, "/_-"),
+                     folder.empty() ? "" : "/", id.text());
+}
+
+RowSet decode_bitmap(std::string_view encoded) {
+  ByteReader in(encoded);
+  if (in.get<uint32_t>() != kPortableMagic) throw Corrupt("it is not in the portable format");
+  RowSet dead;
+  for (auto buckets = in.get<uint64_t>(); buckets > 0; --buckets) {
+    const auto high_bits = in.get<uint32_t>();
+    const RowSet bucket = RowSet::read(in);
+    if (high_bits != 0 && !bucket.empty()) throw Corrupt("it names rows past the file's end");
+    dead = dead | bucket;
+  }
+  return dead;
+}
+
+}  // namespace
+
+std::string encode_vector(const RowSet& dead) {
+  std::string encoded;
+  put(encoded, kPortableMagic);
+  put(encoded, uint64_t{1});  // One bucket,
+  put(encoded, uint32_t{0});  // for the positions below 2^32.
+  dead.write(encoded);
+  return encoded;
+}
+
+VectorDescriptor inline_vector(std::string_view encoded, uint64_t cardinality) {
+  return {.storage_type = "i",
+          .path_or_inline = encode_z85(encoded),
+          .offset = std::nullopt,
+          .size_in_bytes = static_cast<int64_t>(encoded.size()),
+          .cardinality = static_cast<int64_t>(cardinality)};
+}
+
+VectorFile::VectorFile(const Uuid& id)
+    : reference_(std::string(kFolder) + encode_z85(id.bytes())), bytes_(1, kFileVersion) {}
+
+VectorDescriptor VectorFile::add(std::string_view encoded, uint64_t cardinality) {
+  const size_t offset = bytes_.size();
+  put(bytes_, big_endian(static_cast<uint32_t>(encoded.size())));
+  bytes_ += encoded;
+  put(bytes_, big_endian(crc32_of(encoded)));
+  return {.storage_type = "u",
+          .path_or_inline = reference_,
+          .offset = static_cast<int64_t>(offset),
+          .size_in_bytes = static_cast<int64_t>(encoded.size()),
+          .cardinality = static_cast<int64_t>(cardinality)};
+}
+
+std::string VectorFile::name() const { return path_of(reference_); }
+
+std::optional<VectorPlace> locate_vector(const VectorDescriptor& descriptor) {
+  // A bit for each of 2^32 rows, with room for the format's headers.
+  constexpr int64_t kMaxBytes = (int64_t{1} << 29) + (int64_t{1} << 20);
+  const int64_t offset = descriptor.offset.value_or(1);
+  if (descriptor.size_in_bytes < 0 || descriptor.size_in_bytes > kMaxBytes || offset < 0) {
+    throw Corrupt("its size or offset is impossible");
+  }
+  const std::string& type = descriptor.storage_type;
+  if (type == "i") return std::nullopt;
+  if (type != "u" && type != "p") fail<Corrupt>("its storage type '{}' is unknown", type);
+  return VectorPlace{
+      .path = type == "u" ? path_of(descriptor.path_or_inline) : descriptor.path_or_inline,
+      .offset = static_cast<uint64_t>(offset),
+      .length = descriptor.size_in_bytes + 2 * sizeof(uint32_t)};
+}
+
+RowSet decode_vector(const VectorDescriptor& descriptor, std::string_view stored,
+                     uint64_t file_rows) {
+  RowSet dead;
+  if (descriptor.storage_type == "i") {
+    const std::string padded = decode_z85(descriptor.path_or_inline);
+    dead = decode_bitmap(ByteReader(padded).take(descriptor.size_in_bytes));
+  } else {
+    ByteReader in(stored);
+    const std::string_view encoded = in.take(big_endian(in.get<uint32_t>()));
+    if (big_endian(in.get<uint32_t>()) != crc32_of(encoded)) throw Corrupt("it fails its checksum");
+    dead = decode_bitmap(encoded);
+  }
+  if (dead.size() != static_cast<uint64_t>(descriptor.cardinality)) {
+    throw Corrupt("it does not hold as many rows as the log says");
+  }
+  if (dead.rank(file_rows) != dead.size()) throw Corrupt("it names rows past the file's end");
+  return dead;
+}
+
+}  // namespace keylake::delta

@@ -1,0 +1,171 @@
+#include "delta/entry.h"
+
+#include "base/fail.h"
+#include "base/hash.h"
+#include "delta/commit_info.h"
+
+namespace keylake::delta {
+namespace {
+
+constexpr size_t kVersionDigits = 20;
+
+JsonWriter& begin_action(JsonWriter& json, std::string_view name) {
+  return json.begin_object().key(name).begin_object();
+}
+
+void end_action(JsonWriter& json) { json.end_object().end_object().end_line(); }
+
+void write_protocol(JsonWriter& json, const Protocol& protocol) {
+  begin_action(json, "protocol").key("minReaderVersion").integer(protocol.min_reader_version);
+  json.key("minWriterVersion").integer(protocol.min_writer_version);
+  if (protocol.min_reader_version >= 3) json.key("readerFeatures").strings(protocol.reader_features);
+  if (protocol.min_writer_version >= 7) json.key("writerFeatures").strings(protocol.writer_features);
+  end_action(json);
+}
+
+Protocol parse_protocol(const Json& json) {
+  const Names readers = json.strings("readerFeatures");
+  const Names writers = json.strings("writerFeatures");
+  return {.min_reader_version = json["minReaderVersion"].integer(),
+          .min_writer_version = json["minWriterVersion"].integer(),
+          .reader_features = {readers.begin(), readers.end()},
+          .writer_features = {writers.begin(), writers.end()}};
+}
+
+void write_metadata(JsonWriter& json, const Metadata& metadata) {
+  begin_action(json, "metaData").key("id").string(metadata.id);
+  if (!metadata.name.empty()) json.key("name").string(metadata.name);
+  if (!metadata.description.empty()) json.key("description").string(metadata.description);
+  json.key("format").raw(R"({"provider":"parquet","options":{}})");
+  json.key("schemaString").string(write_schema(metadata.schema));
+  json.key("partitionColumns").strings(metadata.partition_columns);
+  json.key("configuration").string_map(metadata.configuration);
+  end_action(json.key("createdTime").integer(metadata.created_time));
+}
+
+Metadata parse_metadata(const Json& json) {
+  return {.id = json["id"].string(),
+          .name = json.string_or_empty("name"),
+          .description = json.string_or_empty("description"),
+          .schema = parse_schema(json["schemaString"].string()),
+          .partition_columns = json.strings("partitionColumns"),
+          .configuration = json.string_map("configuration"),
+          .created_time = json.integer_or("createdTime", 0)};
+}
+
+// The fields that `add` and `remove` share.
+void write_file(JsonWriter& json, const FileAction& action, bool data_change) {
+  json.key("path").string(action.file.path).key("partitionValues").begin_object();
+  for (const auto& [column, value] : action.file.partition_values) {
+    value.empty() ? json.key(column).null() : json.key(column).string(value);
+  }
+  json.end_object().key("size").integer(action.file.size).key("dataChange").boolean(data_change);
+  if (const auto& vector = action.vector) {
+    json.key("deletionVector").begin_object().key("storageType").string(vector->storage_type);
+    json.key("pathOrInlineDv").string(vector->path_or_inline);
+    if (vector->offset) json.key("offset").integer(*vector->offset);
+    json.key("sizeInBytes").integer(vector->size_in_bytes);
+    json.key("cardinality").integer(vector->cardinality).end_object();
+  }
+}
+
+FileAction parse_file(const Json& json) {
+  FileAction action{.file = {.path = json["path"].string(),
+                             .partition_values = {},
+                             .size = json.integer_or("size", 0),
+                             .modification_time = json.integer_or("modificationTime", 0),
+                             .stats = json.string_or_empty("stats"),
+                             .tags = json.string_map("tags")},
+                    .vector = std::nullopt};
+  if (const auto values = json.find("partitionValues")) {
+    for (const auto& [column, value] : values->members()) {
+      action.file.partition_values.emplace(column, value.is_null() ? "" : value.string());
+    }
+  }
+  if (const auto vector = json.find("deletionVector")) {
+    const auto offset = vector->find("offset");
+    action.vector = {.storage_type = (*vector)["storageType"].string(),
+                     .path_or_inline = (*vector)["pathOrInlineDv"].string(),
+                     .offset = offset ? std::optional(offset->integer()) : std::nullopt,
+                     .size_in_bytes = (*vector)["sizeInBytes"].integer(),
+                     .cardinality = (*vector)["cardinality"].integer()};
+  }
+  return action;
+}
+
+std::string write_actions(const Entry& entry) {
+  JsonWriter json;
+  if (entry.protocol) write_protocol(json, *entry.protocol);
+  if (entry.metadata) write_metadata(json, *entry.metadata);
+  for (const auto& [application, version] : entry.transactions) {
+    begin_action(json, "txn").key("appId").string(application).key("version").integer(version);
+    end_action(json.key("lastUpdated").integer(entry.info.timestamp));
+  }
+  for (const FileAction& remove : entry.removes) {
+    write_file(begin_action(json, "remove"), remove, entry.data_change);
+    json.key("deletionTimestamp").integer(entry.info.timestamp);
+    end_action(json.key("extendedFileMetadata").boolean(true));
+  }
+  for (const FileAction& add : entry.adds) {
+    write_file(begin_action(json, "add"), add, entry.data_change);
+    json.key("modificationTime").integer(add.file.modification_time);
+    if (!add.file.stats.empty()) json.key("stats").string(add.file.stats);
+    if (!add.file.tags.empty()) json.key("tags").string_map(add.file.tags);
+    end_action(json);
+  }
+  return json.take();
+}
+
+}  // namespace
+
+std::string entry_name(int64_t version) {
+  return fmt::format("{}/{:0{}}.json", kLogFolder, version, kVersionDigits);
+}
+
+std::optional<int64_t> entry_version(std::string_view file_name) {
+  if (file_name.size() < kVersionDigits || file_name.substr(kVersionDigits) != ".json" ||
+      file_name.front() == '-') {
+    return std::nullopt;
+  }
+  return parse_integer<int64_t>(file_name.substr(0, kVersionDigits));
+}
+
+std::string write_entry(const Entry& entry) {
+  const std::string actions = write_actions(entry);
+  JsonWriter json;
+  write_commit_info(json.begin_object().key("commitInfo"), entry.info, hash_bytes(actions));
+  return json.end_object().end_line().take() + actions;
+}
+
+Entry parse_entry(std::string_view text) {
+  if (text.empty()) throw Corrupt("it is empty");
+  Entry entry;
+  bool changes_data = false;
+  JsonParser parser;
+  for (const std::string_view line : split(text, '\n')) {
+    if (line.find_first_not_of(" \t\r") == std::string_view::npos) continue;
+    for (const auto& [name, action] : parser.parse(line).members()) {
+      if (action.is_null()) continue;
+      if (name == "add" || name == "remove") {
+        (name == "add" ? entry.adds : entry.removes).push_back(parse_file(action));
+        changes_data |= action.boolean_or("dataChange", true);
+      } else if (name == "commitInfo") {
+        entry.info = parse_commit_info(action);
+        const auto checksum = parse_checksum(action);
+        if (checksum && checksum != hash_bytes(text.substr(text.find('\n') + 1))) {
+          throw Corrupt("it fails its checksum");
+        }
+      } else if (name == "protocol") {
+        entry.protocol = parse_protocol(action);
+      } else if (name == "metaData") {
+        entry.metadata = parse_metadata(action);
+      } else if (name == "txn") {
+        entry.transactions[action["appId"].string()] = action["version"].integer();
+      }
+    }
+  }
+  entry.data_change = changes_data;
+  return entry;
+}
+
+}  // namespace keylake::delta

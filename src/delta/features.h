@@ -1,0 +1,25 @@
+// Which Delta protocol a table's metadata calls for, and which ones keylake can honour.
+#pragma once
+
+#include <string>
+
+#include "delta/actions.h"
+
+namespace keylake::delta {
+
+// The table property that holds the key's columns, as a JSON array.
+inline const std::string kPrimaryKeyProperty = "keylake.primaryKey";
+inline const std::string kDeletionVectorsProperty = "delta.enableDeletionVectors";
+inline const std::string kAppendOnlyProperty = "delta.appendOnly";
+
+// Whether a property is "true".
+bool is_on(const Metadata& metadata, const std::string& property);
+
+// `current`, raised as little as will cover all that `metadata` uses.
+Protocol protocol_for(const Metadata& metadata, const Protocol& current = {});
+
+// These throw Unsupported, naming the feature.
+void require_readable(const Protocol& protocol, const Metadata& metadata);
+void require_writable(const Protocol& protocol, const Metadata& metadata);
+
+}  // namespace keylake::delta

@@ -1,0 +1,46 @@
+#include "delta/paths.h"
+
+#include <algorithm>
+
+#include "base/fail.h"
+
+namespace keylake::delta {
+namespace {
+
+// Readers take values from the log, so a folder's name is only a label, and may be cut to what
+// file systems allow.
+std::string label(std::string_view text) {
+  constexpr size_t kMaxBytes = 100;
+  std::string escaped = percent_encode(text.substr(0, kMaxBytes), "-_.");
+  if (escaped.size() > kMaxBytes) {
+    const size_t split_escape = escaped.find('%', kMaxBytes - 2);
+    escaped.resize(std::min(split_escape, kMaxBytes));
+  }
+  return escaped;
+}
+
+}  // namespace
+
+std::string new_data_path(const Names& partition_columns, const PartitionValues& values,
+                          const Uuid& id) {
+  std::string name;
+  for (const std::string& column : partition_columns) {
+    const std::string& value = values.at(column);
+    name += label(column) + "=" + (value.empty() ? "__HIVE_DEFAULT_PARTITION__" : label(value));
+    name += '/';
+  }
+  return percent_encode(name, "-_.=/") + "part-" + id.text() + ".parquet";
+}
+
+std::string object_name(std::string_view path) {
+  std::string name = percent_decode(path);
+  const auto parts = split(name, '/');
+  const bool has_scheme = parts.size() > 1 && path.substr(0, path.find('/')).ends_with(':');
+  if (parts.front().empty() || has_scheme || name.find('\0') != std::string::npos ||
+      std::ranges::find(parts, "..") != parts.end()) {
+    fail<Unsupported>("the log names the file {}, which is outside the table's folder", path);
+  }
+  return name;
+}
+
+}  // namespace keylake::delta

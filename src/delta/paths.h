@@ -1,0 +1,19 @@
+// Where data files go, and how the log's paths name objects in the store.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "base/uuid.h"
+#include "delta/actions.h"
+
+namespace keylake::delta {
+
+// The log's path for a new data file: one folder for each of `partition_columns`, in order.
+std::string new_data_path(const Names& partition_columns, const PartitionValues& values,
+                          const Uuid& id);
+
+// The name in the store for a path in the log. Throws Unsupported if it leaves the table's root.
+std::string object_name(std::string_view path);
+
+}  // namespace keylake::delta

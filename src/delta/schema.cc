@@ -1,0 +1,141 @@
+#include "delta/schema.h"
+
+#include <algorithm>
+#include <array>
+
+#include "base/fail.h"
+#include "base/json.h"
+#include "base/json_writer.h"
+
+namespace keylake::delta {
+namespace {
+
+// In the order of Kind.
+constexpr std::array<std::string_view, 17> kKindNames = {
+    "void",   "boolean", "byte", "short",     "integer",       "long",  "float", "double", "decimal",
+    "string", "binary",  "date", "timestamp", "timestamp_ntz", "array", "map",   "struct"};
+
+std::string_view name_of(Kind kind) { return kKindNames.at(static_cast<size_t>(kind)); }
+
+void write_type(JsonWriter& json, const Type& type);
+
+void write_fields(JsonWriter& json, const Schema& fields) {
+  json.key("fields").begin_array();
+  for (const Field& field : fields) {
+    json.begin_object().key("name").string(field.name);
+    write_type(json.key("type"), field.type);
+    json.key("nullable").boolean(field.nullable).key("metadata").begin_object();
+    for (const auto& [name, value] : field.metadata) json.key(name).raw(value);
+    json.end_object().end_object();
+  }
+  json.end_array();
+}
+
+void write_type(JsonWriter& json, const Type& type) {
+  if (!type.is_nested()) {
+    json.string(type.name());
+    return;
+  }
+  json.begin_object().key("type").string(name_of(type.kind));
+  if (type.kind == Kind::kArray) {
+    write_type(json.key("elementType"), type.children[0].type);
+    json.key("containsNull").boolean(type.children[0].nullable);
+  } else if (type.kind == Kind::kMap) {
+    write_type(json.key("keyType"), type.children[0].type);
+    write_type(json.key("valueType"), type.children[1].type);
+    json.key("valueContainsNull").boolean(type.children[1].nullable);
+  } else {
+    write_fields(json, type.children);
+  }
+  json.end_object();
+}
+
+Type parse_decimal(std::string name) {
+  std::erase(name, ' ');
+  const auto numbers = split(std::string_view(name).substr(name.find('(') + 1), ',');
+  const auto precision = parse_integer<int>(numbers.front());
+  const auto scale = parse_integer<int>(numbers.back().substr(0, numbers.back().size() - 1));
+  if (numbers.size() != 2 || !precision || !scale || *precision < 1 || *precision > 38 ||
+      *scale < 0 || *scale > *precision) {
+    fail<Corrupt>("the schema has the malformed type '{}'", name);
+  }
+  return {.kind = Kind::kDecimal, .precision = *precision, .scale = *scale};
+}
+
+Type parse_type(const Json& json);
+
+Schema parse_fields(const Json& json) {
+  Schema fields;
+  for (const Json& item : json["fields"].items()) {
+    Field field{.name = item["name"].string(),
+                .type = parse_type(item["type"]),
+                .nullable = item.boolean_or("nullable", true)};
+    if (const auto metadata = item.find("metadata")) {
+      for (const auto& [name, value] : metadata->members()) {
+        field.metadata.emplace(name, value.text());
+      }
+    }
+    fields.push_back(std::move(field));
+  }
+  return fields;
+}
+
+Type parse_type(const Json& json) {
+  const std::string name = json.is_string() ? json.string() : json["type"].string();
+  if (name.starts_with("decimal(")) return parse_decimal(name);
+  const auto* const known = std::ranges::find(kKindNames, name);
+  if (known == kKindNames.end()) fail<Unsupported>("keylake cannot read the type '{}'", name);
+  Type type{.kind = static_cast<Kind>(known - kKindNames.begin())};
+  if (type.kind == Kind::kDecimal) {
+    type.precision = 10;
+  } else if (type.kind == Kind::kArray) {
+    type.children.push_back(
+        {"element", parse_type(json["elementType"]), json.boolean_or("containsNull", true)});
+  } else if (type.kind == Kind::kMap) {
+    type.children.push_back({"key", parse_type(json["keyType"]), false});
+    type.children.push_back(
+        {"value", parse_type(json["valueType"]), json.boolean_or("valueContainsNull", true)});
+  } else if (type.kind == Kind::kStruct) {
+    type.children = parse_fields(json);
+  }
+  return type;
+}
+
+}  // namespace
+
+bool Type::operator==(const Type&) const = default;
+
+std::string Type::name() const {
+  if (kind == Kind::kDecimal) return fmt::format("decimal({},{})", precision, scale);
+  std::string text(name_of(kind));
+  if (!is_nested()) return text;
+  char separator = '<';
+  for (const Field& child : children) {
+    text += std::exchange(separator, ',');
+    if (kind == Kind::kStruct) text += child.name + ":";
+    text += child.type.name();
+  }
+  return text + ">";
+}
+
+const Field* find_field(const Schema& schema, std::string_view name) {
+  const auto found = std::ranges::find_if(
+      schema, [&](const Field& field) { return equal_ignoring_case(field.name, name); });
+  return found == schema.end() ? nullptr : &*found;
+}
+
+Names names_of(const Schema& schema) {
+  Names names;
+  for (const Field& field : schema) names.push_back(field.name);
+  return names;
+}
+
+std::string write_schema(const Schema& schema) {
+  JsonWriter json;
+  write_fields(json.begin_object().key("type").string("struct"), schema);
+  return json.end_object().take();
+}
+
+Schema parse_schema(std::string_view json) { return parse_fields(JsonParser().parse(json)); }
+
+}  // namespace keylake::delta

@@ -1,0 +1,75 @@
+// Delta's types, and a table's schema as the log spells it.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/text.h"
+
+namespace keylake::delta {
+
+enum class Kind : uint8_t {
+  kVoid,
+  kBoolean,
+  kByte,
+  kShort,
+  kInteger,
+  kLong,
+  kFloat,
+  kDouble,
+  kDecimal,
+  kString,
+  kBinary,
+  kDate,
+  kTimestamp,
+  kTimestampNtz,
+  kArray,
+  kMap,
+  kStruct,
+};
+
+struct Field;
+
+struct Type {
+  Kind kind = Kind::kVoid;
+  int precision = 0;  // Of a decimal.
+  int scale = 0;
+  std::vector<Field> children{};  // An element, a key and a value, or a struct's fields.
+
+  bool is_nested() const { return kind >= Kind::kArray; }
+  // "long", "decimal(9,2)", "array<string>".
+  std::string name() const;
+  bool operator==(const Type&) const;
+};
+
+struct Field {
+  std::string name;
+  Type type;
+  bool nullable = true;
+  StringMap metadata{};  // The values are JSON.
+
+  bool operator==(const Field&) const = default;
+};
+
+using Schema = std::vector<Field>;
+
+// Names are unique ignoring case, so that is how they are looked up. Null if there is none.
+const Field* find_field(const Schema& schema, std::string_view name);
+Names names_of(const Schema& schema);
+
+// Whether `test` holds for a field at any depth.
+template <class Test>
+bool any_field(const Schema& schema, const Test& test) {
+  for (const Field& field : schema) {
+    if (test(field) || any_field(field.type.children, test)) return true;
+  }
+  return false;
+}
+
+std::string write_schema(const Schema& schema);
+// Throws Unsupported for a type that keylake does not know.
+Schema parse_schema(std::string_view json);
+
+}  // namespace keylake::delta

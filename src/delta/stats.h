@@ -1,0 +1,28 @@
+// The `stats` of a data file: JSON inside a string of its `add` action.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace keylake::delta {
+
+struct ColumnStats {
+  std::string name;
+  int64_t null_count = 0;
+  std::string min{};  // JSON; both are empty when the column has no bounds.
+  std::string max{};
+};
+
+std::string write_stats(uint64_t rows, const std::vector<ColumnStats>& columns);
+
+// The file's physical rows, if the statistics give them.
+std::optional<uint64_t> parse_row_count(std::string_view stats);
+
+// The statistics of the same file under a deletion vector: the bounds still hold, but may no
+// longer be reached.
+std::string loosen_stats(std::string_view stats, uint64_t rows);
+
+}  // namespace keylake::delta

@@ -1,0 +1,241 @@
+#include "index/index_reader.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "index/packing.h"
+
+namespace keylake {
+namespace {
+
+constexpr uint64_t kReadWholeBytes = 64 << 10;
+// Blocks are read this much at a time, so a huge search needs little memory.
+constexpr uint64_t kBatchBytes = 1 << 20;
+// Reading and searching one block costs about as much as reading this much of a filter.
+constexpr uint64_t kBlockCostBytes = 8 << 10;
+
+void read_fences(ByteReader& in, size_t count, RawVector<Word>& words, RawVector<char>& /*unused*/) {
+  KeyCursor<Word> cursor(in, count);
+  words.resize(count);
+  for (Word& word : words) word = cursor.next();
+}
+
+void read_fences(ByteReader& in, size_t count, RawVector<Text>& texts, RawVector<char>& storage) {
+  // Once for the size, so that the storage never moves under the texts.
+  ByteReader ahead = in;
+  size_t total = 0;
+  KeyCursor<Text> sizes(ahead, count);
+  for (size_t i = 0; i < count; ++i) total += sizes.next().size();
+  storage.resize(total);
+  texts.resize(count);
+  KeyCursor<Text> cursor(in, count);
+  char* next = storage.data();
+  for (Text& text : texts) {
+    const Text fence = cursor.next();
+    text = {next, fence.size()};
+    next = std::ranges::copy(fence, next).out;
+  }
+}
+
+}  // namespace
+
+// One call of `find`.
+template <class Key>
+class IndexReader::Search {
+ public:
+  Search(const IndexReader& index, const SortedKeys& probes, const ReadRanges& read)
+      : index_(index),
+        probes_(probes),
+        read_(read),
+        keys_(std::get<RawVector<Key>>(probes.keys().values)),
+        fences_(std::get<RawVector<Key>>(index.fences_.values)) {}
+
+  std::vector<Match> run() && {
+    choose_candidates();
+    choose_blocks();
+    for (size_t begin = 0; begin < visits_.size();) begin = search_batch(begin);
+    return std::move(matches_);
+  }
+
+ private:
+  struct Visit {
+    size_t block;
+    size_t first_candidate;
+  };
+
+  // The probes that are within the index's range and pass its filter.
+  void choose_candidates() {
+    const auto begin = std::ranges::lower_bound(keys_, fences_.front()) - keys_.begin();
+    const auto end = std::ranges::upper_bound(keys_, fences_.back()) - keys_.begin();
+    if (begin >= end) return;
+    if (const Filter* filter = index_.filter_for(end - begin, read_)) {
+      candidates_ = filter->pass(probes_.hashes().subspan(begin, end - begin));
+      for (uint32_t& candidate : candidates_) candidate += begin;
+    } else {
+      candidates_.resize(end - begin);
+      std::iota(candidates_.begin(), candidates_.end(), begin);
+    }
+  }
+
+  // Block b holds keys from fence b to fence b + 1, both included, since keys may repeat.
+  void choose_blocks() {
+    size_t block = 0;
+    for (size_t i = 0; i < candidates_.size(); ++i) {
+      const Key& key = keys_[candidates_[i]];
+      if (block + 1 == fences_.size() || key < fences_[block]) continue;
+      block = std::lower_bound(fences_.begin() + block + 1, fences_.end() - 1, key) -
+              fences_.begin() - 1;
+      for (; block + 1 < fences_.size() && fences_[block] <= key; ++block) {
+        visits_.push_back({.block = block, .first_candidate = i});
+      }
+    }
+  }
+
+  // Returns the first visit that is left for the next batch.
+  size_t search_batch(size_t begin) {
+    const std::vector<uint64_t>& offsets = index_.block_offsets_;
+    const auto length = [&](size_t i) {
+      return offsets[visits_[i].block + 1] - offsets[visits_[i].block];
+    };
+    size_t end = begin;
+    size_t bytes = 0;
+    while (end < visits_.size() && bytes < kBatchBytes) bytes += length(end++);
+    buffer_.resize(bytes);
+    std::vector<RangeRead> ranges;
+    for (size_t i = begin, used = 0; i < end; used += length(i++)) {
+      ranges.push_back({offsets[visits_[i].block], {buffer_.data() + used, length(i)}});
+    }
+    index_.fetch(ranges, read_);
+    for (size_t i = begin; i < end; ++i) {
+      const std::span<char> block = ranges[i - begin].into;
+      search_block(visits_[i], {block.data(), block.size()});
+    }
+    return end;
+  }
+
+  void search_block(const Visit& visit, std::string_view stored) {
+    const std::string_view block = stored.substr(0, stored.size() - sizeof(uint32_t));
+    if (load<uint32_t>(block.data() + block.size()) != block_checksum(block, visit.block)) {
+      throw Corrupt("a block fails its checksum");
+    }
+    const size_t count =
+        std::min<size_t>(kKeysPerIndexBlock, index_.key_count_ - visit.block * kKeysPerIndexBlock);
+    const bool sequenced = (index_.flags_ & kHasSequences) != 0;
+    ByteReader in(block);
+    const PackedNumbers positions(in, count);
+    const PackedNumbers sequences = sequenced ? PackedNumbers(in, count) : PackedNumbers();
+    KeyCursor<Key> cursor(in, count);
+    size_t next = visit.first_candidate;
+    for (size_t i = 0; i < count && next < candidates_.size(); ++i) {
+      const Key key = cursor.next();
+      if (key < keys_[candidates_[next]]) continue;
+      while (next < candidates_.size() && keys_[candidates_[next]] < key) ++next;
+      for (size_t same = next; same < candidates_.size() && keys_[candidates_[same]] == key; ++same) {
+        if (positions[i] >= index_.file_rows_) throw Corrupt("it names a row that is not there");
+        matches_.push_back({probes_.keys().positions[candidates_[same]],
+                            static_cast<Position>(positions[i]),
+                            sequenced ? static_cast<int64_t>(flip_sign(sequences[i])) : 0});
+      }
+    }
+  }
+
+  const IndexReader& index_;
+  const SortedKeys& probes_;
+  const ReadRanges& read_;
+  const RawVector<Key>& keys_;
+  const RawVector<Key>& fences_;
+  std::vector<uint32_t> candidates_;  // Indexes into keys_.
+  std::vector<Visit> visits_;
+  RawVector<char> buffer_;
+  std::vector<Match> matches_;
+};
+
+IndexReader::IndexReader(const IndexPlace& place, std::string_view signature, uint64_t file_rows,
+                         const ReadRanges& read)
+    : place_(place), file_rows_(file_rows) {
+  if (place.directory_length > place.length) throw Corrupt("its directory is larger than it is");
+  if (place.length <= kReadWholeBytes) {
+    whole_.resize(place.length);
+    read({{{.offset = place.offset, .into = whole_}}});
+  }
+  RawVector<char> directory(place.directory_length);
+  RangeRead range{.offset = place.length - place.directory_length, .into = directory};
+  fetch({&range, 1}, read);
+  if (hash_bytes(bytes_of(directory)) != place.directory_checksum) {
+    throw Corrupt("its directory fails its checksum");
+  }
+  parse_directory(bytes_of(directory), signature);
+}
+
+void IndexReader::parse_directory(std::string_view directory, std::string_view signature) {
+  ByteReader in(directory);
+  if (in.take(kIndexMagic.size()) != kIndexMagic || in.get<uint8_t>() != kIndexVersion) {
+    throw Corrupt("it is of an unknown format");
+  }
+  flags_ = in.get<uint8_t>();
+  if (in.sized() != signature) throw Corrupt("it is of other columns");
+  key_count_ = in.varint();
+  filter_checksum_ = in.get<uint64_t>();
+  // The filter alone takes more than a byte for each key, which bounds what is allocated below.
+  if (key_count_ > file_rows_ || key_count_ > place_.length) throw Corrupt("it has too many keys");
+  if ((flags_ & kHasTextKeys) != 0) fences_.values = RawVector<Text>();
+
+  if (const size_t blocks = (key_count_ + kKeysPerIndexBlock - 1) / kKeysPerIndexBlock) {
+    const PackedNumbers lengths(in, blocks);
+    for (size_t block = 0; block < blocks; ++block) {
+      if (lengths[block] < sizeof(uint32_t) ||
+          lengths[block] > place_.length - block_offsets_.back()) {
+        throw Corrupt("a block has an impossible length");
+      }
+      block_offsets_.push_back(block_offsets_.back() + lengths[block]);
+    }
+    std::visit([&](auto& values) { read_fences(in, blocks + 1, values, fences_.storage); },
+               fences_.values);
+  }
+  if (block_offsets_.back() + Filter::bytes_for(key_count_) + directory.size() != place_.length) {
+    throw Corrupt("its parts do not add up to its length");
+  }
+}
+
+void IndexReader::fetch(std::span<RangeRead> ranges, const ReadRanges& read) const {
+  if (whole_.empty()) {
+    for (RangeRead& range : ranges) range.offset += place_.offset;
+    return read(ranges);
+  }
+  for (const RangeRead& range : ranges) {
+    std::copy_n(whole_.data() + range.offset, range.into.size(), range.into.data());
+  }
+}
+
+const Filter* IndexReader::filter_for(size_t probes, const ReadRanges& read) const {
+  const size_t length = Filter::bytes_for(key_count_);
+  {
+    const std::scoped_lock lock(filter_mutex_);
+    if (filter_) return &*filter_;
+    unfiltered_probes_ += probes;
+    if (unfiltered_probes_ * kBlockCostBytes < length) return nullptr;
+  }
+  RawVector<char> bytes(length);
+  RangeRead range{.offset = block_offsets_.back(), .into = bytes};
+  fetch({&range, 1}, read);
+  if (hash_bytes(bytes_of(bytes)) != filter_checksum_) throw Corrupt("its filter fails its checksum");
+  const std::scoped_lock lock(filter_mutex_);
+  if (!filter_) filter_.emplace(std::move(bytes));
+  return &*filter_;
+}
+
+std::vector<Match> IndexReader::find(const SortedKeys& probes, const ReadRanges& read) const {
+  if (key_count_ == 0) return {};
+  if (probes.keys().values.index() != fences_.values.index()) {
+    throw Corrupt("its keys are of another kind");
+  }
+  if ((flags_ & kHasTextKeys) != 0) return Search<Text>(*this, probes, read).run();
+  return Search<Word>(*this, probes, read).run();
+}
+
+size_t IndexReader::memory_bytes() const {
+  return sizeof(*this) + whole_.size() + Filter::bytes_for(key_count_) + fences_.storage.size() +
+         block_offsets_.size() * (sizeof(uint64_t) + sizeof(Text));
+}
+
+}  // namespace keylake

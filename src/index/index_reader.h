@@ -1,0 +1,55 @@
+// Looks keys up in a stored index, reading only what the look-up needs. Every byte is checked
+// before it is believed, so an answer is exact, or the call throws Corrupt. Threads can share one.
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "base/range_read.h"
+#include "index/filter.h"
+#include "index/format.h"
+#include "index/keys.h"
+
+namespace keylake {
+
+class IndexReader {
+ public:
+  // `place` must lie within the file, and every position in the index below `file_rows`.
+  IndexReader(const IndexPlace& place, std::string_view signature, uint64_t file_rows,
+              const ReadRanges& read);
+
+  // Every pair of a probe and an equal key of the index.
+  std::vector<Match> find(const SortedKeys& probes, const ReadRanges& read) const;
+
+  size_t memory_bytes() const;
+
+ private:
+  template <class Key>
+  class Search;
+
+  void parse_directory(std::string_view directory, std::string_view signature);
+  // Offsets count from the index's start.
+  void fetch(std::span<RangeRead> ranges, const ReadRanges& read) const;
+  // Null while so few keys have been sought that reading their blocks is cheaper than reading it.
+  const Filter* filter_for(size_t probes, const ReadRanges& read) const;
+
+  IndexPlace place_;
+  uint64_t file_rows_;
+  RawVector<char> whole_;  // A small index is read at once.
+
+  uint8_t flags_ = 0;
+  uint64_t key_count_ = 0;
+  uint64_t filter_checksum_ = 0;
+  std::vector<uint64_t> block_offsets_{0};  // And the end of the last block.
+  Keys fences_;                             // The first key of each block, and the last key.
+
+  mutable std::mutex filter_mutex_;
+  mutable uint64_t unfiltered_probes_ = 0;
+  mutable std::optional<Filter> filter_;
+};
+
+}  // namespace keylake

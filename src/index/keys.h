@@ -1,0 +1,65 @@
+// The keys of some rows, encoded so that they sort as their values do.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "base/raw_vector.h"
+#include "base/row_set.h"
+
+namespace keylake {
+
+// A key of at most 64 fixed bits is a Word, and has faster code. Any other is Text.
+using Word = uint64_t;
+using Text = std::string_view;
+
+struct Keys {
+  Keys() = default;
+  Keys(Keys&&) = default;
+  Keys& operator=(Keys&&) = default;
+  ~Keys() = default;
+
+  std::variant<RawVector<Word>, RawVector<Text>> values;
+  RawVector<char> storage;        // What the texts point into.
+  RawVector<Position> positions;  // Of each key's row.
+  RawVector<int64_t> sequences;   // Of each key's row, or empty.
+
+  size_t size() const { return positions.size(); }
+};
+
+// Two rows with one key.
+struct Match {
+  Position probe;
+  Position found;
+  int64_t found_sequence;  // 0 where there are none.
+};
+
+// Keys in ascending order; equal keys stay in the order they were given.
+class SortedKeys {
+ public:
+  explicit SortedKeys(Keys keys);
+
+  const Keys& keys() const { return keys_; }
+  size_t size() const { return keys_.size(); }
+  std::span<const uint64_t> hashes() const { return hashes_; }
+  size_t memory_bytes() const;
+
+  // Every pair of a probe and an equal key of ours. The probes must be of the same kind.
+  std::vector<Match> find(const SortedKeys& probes) const;
+
+  // Each maximal range of two or more equal keys.
+  struct Run {
+    size_t begin;
+    size_t end;
+  };
+  std::vector<Run> repeats() const;
+
+ private:
+  Keys keys_;
+  RawVector<uint64_t> hashes_;
+};
+
+}  // namespace keylake

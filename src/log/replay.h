@@ -1,0 +1,40 @@
+// Applies log entries to a state. Only their net effect is ever turned into files and masks.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "data/files.h"
+#include "state/state.h"
+
+namespace keylake {
+
+class Replay {
+ public:
+  explicit Replay(State base) : base_(std::move(base)) {}
+
+  // In the order of the log.
+  void apply(delta::Entry entry);
+
+  // Throws Unsupported if keylake cannot read the table as it then is.
+  State finish(const Files& files) &&;
+
+ private:
+  struct Path {
+    std::string path;
+    std::optional<delta::FileAction> add;  // Nothing if it was last removed.
+  };
+
+  Path& slot_for(const std::string& path);
+  DefinitionPtr definition() const;
+
+  State base_;
+  std::optional<delta::Protocol> protocol_;
+  std::optional<delta::Metadata> metadata_;
+  std::vector<Path> paths_;  // In order of first mention.
+  std::unordered_map<std::string, size_t> slots_;
+};
+
+}  // namespace keylake

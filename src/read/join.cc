@@ -1,0 +1,56 @@
+#include "read/join.h"
+
+#include <algorithm>
+
+namespace keylake {
+
+FileRows FileMatches::found() const {
+  std::vector<Position> positions(matches.size());
+  std::ranges::transform(matches, positions.begin(), &Match::found);
+  return {file, RowSet::of(positions)};
+}
+
+std::vector<FileMatches> Join::live(const State& state) {
+  std::vector<FilePtr> unmet;
+  std::vector<const LiveFile*> candidates;
+  state.files.for_each([&](const LiveFile& live) {
+    const auto met = by_file_.find(live.file->id);
+    if (met == by_file_.end()) unmet.push_back(live.file);
+    if (met == by_file_.end() || !met->second.empty()) candidates.push_back(&live);
+  });
+  if (!unmet.empty()) search(unmet);
+  std::erase_if(candidates, [&](const LiveFile* live) { return by_file_.at(live->file->id).empty(); });
+  std::ranges::sort(candidates, {}, &LiveFile::arrival);
+
+  std::vector<FileMatches> found;
+  for (const LiveFile* live : candidates) {
+    const RowSet dead = live->mask.dead();
+    std::vector<Match> matches = by_file_.at(live->file->id);
+    std::erase_if(matches, [&](const Match& match) { return dead.contains(match.found); });
+    if (!matches.empty()) found.push_back({live->file, std::move(matches)});
+  }
+  return found;
+}
+
+void Join::search(const std::vector<FilePtr>& unmet) {
+  constexpr size_t kParallelProbes = 2000;
+  std::vector<std::vector<Match>> found(unmet.size());
+  for (size_t chunk = 0; chunk < source_.chunk_count(); ++chunk) {
+    deadline_.check();
+    const SortedKeysPtr probes = source_.keys(chunk);
+    files_.runtime().parallel_if(probes->size() * unmet.size() >= kParallelProbes, unmet.size(),
+                                 [&](size_t i) {
+      for (Match match : files_.find(unmet[i], source_.key(), *probes)) {
+        match.probe += source_.first_row(chunk);
+        found[i].push_back(match);
+      }
+    });
+  }
+  for (size_t i = 0; i < unmet.size(); ++i) {
+    // By position, so that masks are searched, and sets are built, in one direction.
+    std::ranges::sort(found[i], {}, &Match::found);
+    by_file_.emplace(unmet[i]->id, std::move(found[i]));
+  }
+}
+
+}  // namespace keylake

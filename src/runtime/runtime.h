@@ -1,0 +1,58 @@
+// Time, randomness and threads: all that is not deterministic, storage aside.
+#pragma once
+
+#include <chrono>
+#include <condition_variable>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <mutex>
+
+#include "base/uuid.h"
+
+namespace keylake {
+
+using Duration = std::chrono::nanoseconds;
+using WallTime = std::chrono::sys_time<std::chrono::microseconds>;
+
+class Runtime {
+ public:
+  virtual ~Runtime() = default;
+
+  virtual WallTime now() = 0;
+  // The time since some fixed moment. It never falls.
+  virtual Duration elapsed() = 0;
+  virtual uint64_t random() = 0;
+
+  virtual void sleep(Duration time) = 0;
+  // Waits for `signal`, for at most `limit`. It may return early.
+  virtual void wait(std::condition_variable& signal, std::unique_lock<std::mutex>& lock,
+                    Duration limit) = 0;
+
+  // How many tasks can compute at once.
+  virtual size_t cores() const = 0;
+  // Runs task(0) to task(count - 1), the caller among the runners, and returns when none is
+  // running. A failure stops further tasks from starting, and the one with the lowest number is
+  // rethrown. Calls may nest.
+  virtual void parallel(size_t count, const std::function<void(size_t)>& task) = 0;
+
+  int64_t now_millis() {
+    return std::chrono::floor<std::chrono::milliseconds>(now()).time_since_epoch().count();
+  }
+
+  Uuid uuid() {
+    const uint64_t high = random();
+    return Uuid::from_random(high, random());
+  }
+
+  // As `parallel`, but on this thread alone unless the work is worth waking others for.
+  void parallel_if(bool worthwhile, size_t count, const std::function<void(size_t)>& task) {
+    if (worthwhile) return parallel(count, task);
+    for (size_t i = 0; i < count; ++i) task(i);
+  }
+};
+
+// The real clock, the kernel's randomness, and one pool of threads for the process.
+std::shared_ptr<Runtime> system_runtime();
+
+}  // namespace keylake

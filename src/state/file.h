@@ -1,0 +1,50 @@
+// Files, and the addresses of rows in them. A file never changes, so a fact about one holds
+// forever, and an address names one value forever.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "base/hash.h"
+#include "base/row_set.h"
+#include "delta/actions.h"
+
+namespace keylake {
+
+class Draft;
+class Provisional;
+
+// Tells a file from the others of its table.
+using FileId = Digest;
+
+inline FileId file_id(std::string_view path) { return Digest::of(percent_decode(path)); }
+
+struct File {
+  FileId id;
+  uint64_t rows = 0;  // Live or not.
+  delta::FileInfo info{};
+  // The rows, if they are only in memory. Such a file has no path, and is in no committed state.
+  std::shared_ptr<Draft> draft{};
+  // Set if this process wrote the file: it is removed unless a commit keeps it.
+  std::shared_ptr<Provisional> provisional{};
+
+  RowSet all_rows() const { return RowSet::range(0, rows); }
+};
+
+using FilePtr = std::shared_ptr<const File>;
+
+struct FileRows {
+  FilePtr file;
+  RowSet positions;
+};
+
+// A set of addresses. A file may appear more than once.
+using Rows = std::vector<FileRows>;
+
+inline uint64_t count_rows(const Rows& rows) {
+  uint64_t count = 0;
+  for (const FileRows& some : rows) count += some.positions.size();
+  return count;
+}
+
+}  // namespace keylake

@@ -1,0 +1,116 @@
+#include "state/file_set.h"
+
+#include <algorithm>
+
+namespace keylake {
+
+// A leaf has files, and a branch has kFanOut children, which may be null.
+struct FileSet::Node {
+  std::vector<LiveFile> files;
+  std::vector<std::shared_ptr<const Node>> children;
+};
+
+namespace {
+
+using Node = FileSet::Node;
+using NodePtr = std::shared_ptr<const Node>;
+
+constexpr int kDigitBits = 4;
+constexpr size_t kFanOut = size_t{1} << kDigitBits;
+constexpr int kMaxDepth = 64 / kDigitBits;
+
+size_t digit(const FileId& id, int depth) { return (id.high >> (depth * kDigitBits)) % kFanOut; }
+
+bool is_branch(const NodePtr& node) { return node && !node->children.empty(); }
+
+const LiveFile* find_in(const Node* node, int depth, const FileId& id) {
+  while (node != nullptr && !node->children.empty()) node = node->children[digit(id, depth++)].get();
+  if (node == nullptr) return nullptr;
+  const auto found =
+      std::ranges::find_if(node->files, [&](const LiveFile& live) { return live.file->id == id; });
+  return found == node->files.end() ? nullptr : &*found;
+}
+
+void visit_all(const NodePtr& node, const std::function<void(const LiveFile&)>& visit) {
+  if (!node) return;
+  for (const LiveFile& live : node->files) visit(live);
+  for (const NodePtr& child : node->children) visit_all(child, visit);
+}
+
+// A copy of `node` in which `id` has the value `live`, or none if that is null.
+NodePtr assign(const NodePtr& node, int depth, const FileId& id, const LiveFile* live) {
+  auto copy = node ? std::make_shared<Node>(*node) : std::make_shared<Node>();
+  if (is_branch(copy)) {
+    NodePtr& child = copy->children[digit(id, depth)];
+    child = assign(child, depth + 1, id, live);
+    return copy;
+  }
+  std::erase_if(copy->files, [&](const LiveFile& other) { return other.file->id == id; });
+  if (live != nullptr) copy->files.push_back(*live);
+  if (copy->files.size() > kFanOut && depth < kMaxDepth) {
+    copy->children.resize(kFanOut);
+    for (const LiveFile& moved : std::exchange(copy->files, {})) {
+      NodePtr& child = copy->children[digit(moved.file->id, depth)];
+      child = assign(child, depth + 1, moved.file->id, &moved);
+    }
+  }
+  return copy;
+}
+
+void compare(const NodePtr& before, const NodePtr& after, int depth, std::vector<FileChange>& out) {
+  if (before == after) return;
+  if (is_branch(before) && is_branch(after)) {
+    for (size_t i = 0; i < kFanOut; ++i) {
+      compare(before->children[i], after->children[i], depth + 1, out);
+    }
+    return;
+  }
+  visit_all(before, [&](const LiveFile& old) {
+    const LiveFile* now = find_in(after.get(), depth, old.file->id);
+    if (now == nullptr) out.push_back({.before = old, .after = std::nullopt});
+    if (now != nullptr && now->mask != old.mask) out.push_back({.before = old, .after = *now});
+  });
+  visit_all(after, [&](const LiveFile& now) {
+    if (find_in(before.get(), depth, now.file->id) == nullptr) {
+      out.push_back({.before = std::nullopt, .after = now});
+    }
+  });
+}
+
+}  // namespace
+
+const LiveFile* FileSet::find(const FileId& id) const { return find_in(root_.get(), 0, id); }
+
+void FileSet::for_each(const std::function<void(const LiveFile&)>& visit) const {
+  visit_all(root_, visit);
+}
+
+std::vector<LiveFile> FileSet::in_order() const {
+  std::vector<LiveFile> files;
+  for_each([&](const LiveFile& live) { files.push_back(live); });
+  std::ranges::sort(files, {}, &LiveFile::arrival);
+  return files;
+}
+
+void FileSet::put(FilePtr file, Mask mask) {
+  const LiveFile* old = find(file->id);
+  const LiveFile live{.file = std::move(file),
+                      .mask = std::move(mask),
+                      .arrival = old != nullptr ? old->arrival : arrivals_++};
+  root_ = assign(root_, 0, live.file->id, &live);
+}
+
+void FileSet::erase(const FileId& id) {
+  if (find(id) != nullptr) root_ = assign(root_, 0, id, nullptr);
+}
+
+std::vector<FileChange> FileSet::diff(const FileSet& before, const FileSet& after) {
+  std::vector<FileChange> changes;
+  compare(before.root_, after.root_, 0, changes);
+  std::ranges::sort(changes, {}, [](const FileChange& change) {
+    return (change.after ? change.after : change.before)->arrival;
+  });
+  return changes;
+}
+
+}  // namespace keylake

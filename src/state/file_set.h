@@ -1,0 +1,53 @@
+// The files of a state, as an immutable hash trie. A changed copy shares all that it did not
+// change, so changing or comparing states costs what differs, however many files there are.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "state/file.h"
+#include "state/mask.h"
+
+namespace keylake {
+
+struct LiveFile {
+  FilePtr file;
+  Mask mask;
+  uint64_t arrival = 0;  // Files that came later have higher ones.
+
+  RowSet live_rows() const { return file->all_rows() - mask.dead(); }
+  uint64_t live_count() const { return file->rows - mask.size(); }
+};
+
+// One file whose live rows differ between two sets. At least one side is there.
+struct FileChange {
+  std::optional<LiveFile> before;
+  std::optional<LiveFile> after;
+};
+
+class FileSet {
+ public:
+  // Null if absent. The pointer lasts until this set is changed.
+  const LiveFile* find(const FileId& id) const;
+  // In no order.
+  void for_each(const std::function<void(const LiveFile&)>& visit) const;
+  // In order of arrival.
+  std::vector<LiveFile> in_order() const;
+
+  // Adds the file, or replaces its mask.
+  void put(FilePtr file, Mask mask);
+  void erase(const FileId& id);
+
+  // In order of arrival.
+  static std::vector<FileChange> diff(const FileSet& before, const FileSet& after);
+
+  struct Node;
+
+ private:
+  std::shared_ptr<const Node> root_;
+  uint64_t arrivals_ = 0;
+};
+
+}  // namespace keylake

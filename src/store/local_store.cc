@@ -1,0 +1,199 @@
+#include "store/local_store.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <filesystem>
+#include <mutex>
+#include <unordered_set>
+
+#include "base/fail.h"
+#include "store/descriptor.h"
+#include "store/file_lock.h"
+
+namespace keylake {
+namespace {
+
+std::string parent_of(const std::string& path) {
+  return path.substr(0, std::max<size_t>(path.rfind('/'), 1));
+}
+
+void sync_folder(const std::string& path) {
+  const auto folder = Descriptor::open(path, O_RDONLY | O_DIRECTORY);
+  if (!folder) fail_on_path("sync", path);
+  folder->sync();
+}
+
+// A new file, removed again unless it is kept.
+class NewFile {
+ public:
+  explicit NewFile(std::string path) : path_(std::move(path)), file_(create(path_)) {}
+  NewFile(const NewFile&) = delete;
+  NewFile& operator=(const NewFile&) = delete;
+  ~NewFile() {
+    if (!kept_) unlink(path_.c_str());
+  }
+
+  const std::string& path() const { return path_; }
+  void write(std::string_view bytes) { file_.write(bytes); }
+  void keep() { kept_ = true; }
+
+  void close(bool durable) {
+    if (durable) file_.sync();
+    file_.close();
+  }
+
+ private:
+  static Descriptor create(const std::string& path) {
+    constexpr int kFlags = O_WRONLY | O_CREAT | O_EXCL;
+    if (auto file = Descriptor::open(path, kFlags)) return std::move(*file);
+    std::error_code error;
+    std::filesystem::create_directories(parent_of(path), error);
+    if (auto file = Descriptor::open(path, kFlags)) return std::move(*file);
+    if (error) errno = error.value();
+    fail_on_path("create", path);
+  }
+
+  std::string path_;
+  Descriptor file_;
+  bool kept_ = false;
+};
+
+class LocalStore final : public Store {
+ public:
+  LocalStore(std::string root, bool durable, std::shared_ptr<Runtime> runtime)
+      : root_(std::move(root)), durable_(durable), runtime_(std::move(runtime)) {}
+
+  const std::string& uri() const override { return root_; }
+
+  std::optional<std::string> get(const std::string& name, size_t limit) override {
+    const auto file = Descriptor::open(path_of(name), O_RDONLY);
+    if (!file) return std::nullopt;
+    std::string bytes(std::min<uint64_t>(file->size(), limit), '\0');
+    bytes.resize(file->read_at(0, bytes));
+    return bytes;
+  }
+
+  void read(const std::string& name, std::span<const RangeRead> ranges) override {
+    const auto file = Descriptor::open(path_of(name), O_RDONLY);
+    if (!file) fail<NotFound>("the file {} is missing", name);
+    for (size_t i = 0; i < ranges.size();) {
+      RangeRead run = ranges[i++];
+      for (; i < ranges.size() && ranges[i].offset == run.offset + run.into.size() &&
+             ranges[i].into.data() == run.into.data() + run.into.size();
+           ++i) {
+        run.into = {run.into.data(), run.into.size() + ranges[i].into.size()};
+      }
+      if (file->read_at(run.offset, run.into) != run.into.size()) {
+        fail<Corrupt>("the file {} is cut short", name);
+      }
+    }
+  }
+
+  std::vector<std::string> list(const std::string& folder) override {
+    std::vector<std::string> names;
+    std::error_code error;
+    for (std::filesystem::directory_iterator entry(path_of(folder), error), end;
+         !error && entry != end; entry.increment(error)) {
+      names.push_back(entry->path().filename());
+    }
+    errno = error.value();
+    if (error && errno != ENOENT) fail_on_path("list", path_of(folder));
+    return names;
+  }
+
+  std::unique_ptr<Upload> upload(const std::string& name) override {
+    return std::make_unique<LocalUpload>(*this, path_of(name));
+  }
+
+  bool create(const std::string& name, std::string_view bytes) override {
+    const std::string path = path_of(name);
+    const std::string folder = parent_of(path);
+    NewFile temporary(fmt::format("{}/.{:016x}.tmp", folder, runtime_->random()));
+    temporary.write(bytes);
+    temporary.close(durable_);
+    sync_way_to(folder);
+    if (link(temporary.path().c_str(), path.c_str()) != 0) {
+      if (errno == EEXIST) return false;
+      if (errno == EPERM || errno == EOPNOTSUPP || errno == ENOSYS) {
+        throw Unsupported("the file system has no hard links, which a safe commit needs");
+      }
+      if (errno != EIO && errno != ETIMEDOUT && errno != ESTALE) fail_on_path("create", path);
+      fail<OutcomeUnknown>("the file system failed while creating {}", name);
+    }
+    try {
+      if (durable_) sync_folder(folder);
+    } catch (const Error& error) {
+      throw OutcomeUnknown(error.what());
+    }
+    return true;
+  }
+
+  void sync(const std::string& folder) override {
+    if (durable_) sync_folder(path_of(folder));
+  }
+
+  void discard(const std::string& name) noexcept override { unlink(path_of(name).c_str()); }
+
+  std::unique_ptr<Turn> take_turn(Duration patience, const Deadline& deadline) override {
+    return lock_file(path_of("_delta_log/.keylake.lock"), patience, *runtime_, deadline);
+  }
+
+ private:
+  class LocalUpload final : public Upload {
+   public:
+    LocalUpload(LocalStore& store, std::string path) : store_(store), file_(std::move(path)) {}
+
+    void append(std::string_view bytes) override { file_.write(bytes); }
+
+    void finish() override {
+      file_.close(store_.durable_);
+      const std::string folder = parent_of(file_.path());
+      store_.sync_way_to(folder);
+      if (store_.durable_) sync_folder(folder);
+      file_.keep();
+    }
+
+   private:
+    LocalStore& store_;
+    NewFile file_;
+  };
+
+  std::string path_of(const std::string& name) const { return root_ + "/" + name; }
+
+  // Makes the name of `folder` durable, and the names above it. That a folder exists proves
+  // nothing: whoever made it may have died before syncing its parent.
+  void sync_way_to(const std::string& folder) {
+    if (!durable_ || folder == "/" || is_settled(folder)) return;
+    const std::string parent = parent_of(folder);
+    // No writer like us can have made a folder in one that we cannot change.
+    if (parent.size() >= root_.size() || access(parent.c_str(), R_OK | W_OK) == 0) {
+      sync_folder(parent);
+      sync_way_to(parent);
+    }
+    const std::scoped_lock lock(mutex_);
+    settled_folders_.insert(folder);
+  }
+
+  bool is_settled(const std::string& folder) {
+    const std::scoped_lock lock(mutex_);
+    return settled_folders_.contains(folder);
+  }
+
+  const std::string root_;
+  const bool durable_;
+  const std::shared_ptr<Runtime> runtime_;
+  std::mutex mutex_;
+  std::unordered_set<std::string> settled_folders_;
+};
+
+}  // namespace
+
+std::shared_ptr<Store> local_store(std::string root, bool durable,
+                                   std::shared_ptr<Runtime> runtime) {
+  return std::make_shared<LocalStore>(std::move(root), durable, std::move(runtime));
+}
+
+}  // namespace keylake

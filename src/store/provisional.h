@@ -1,0 +1,37 @@
+// An object that no log entry names yet. It is removed with its last owner unless it is kept,
+// so a refused or outrun write cleans up after itself.
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <string>
+#include <utility>
+
+#include "runtime/fork.h"
+#include "store/store.h"
+
+namespace keylake {
+
+class Provisional {
+ public:
+  Provisional(std::shared_ptr<Store> store, std::string name)
+      : store_(std::move(store)), name_(std::move(name)) {}
+  Provisional(const Provisional&) = delete;
+  Provisional& operator=(const Provisional&) = delete;
+
+  ~Provisional() {
+    if (!kept_ && generation_ == fork_generation()) store_->discard(name_);
+  }
+
+  // A log entry names it, or may.
+  void keep() { kept_ = true; }
+  bool kept() const { return kept_; }
+
+ private:
+  std::shared_ptr<Store> store_;
+  std::string name_;
+  uint64_t generation_ = fork_generation();
+  std::atomic<bool> kept_ = false;
+};
+
+}  // namespace keylake
