@@ -86,7 +86,8 @@ class Table final : public Reader {
 
   Receipt write(const Statement& statement, const WriteOptions& options = {}) const;
   // `options` bound the whole transaction. It starts from `version`, by default the newest.
-  Transaction transaction(std::optional<int64_t> version = {}, const WriteOptions& options = {}) const;
+  Transaction transaction(std::optional<int64_t> version = {},
+                          const WriteOptions& options = {}) const;
 
   Snapshot snapshot(std::optional<int64_t> version = {}) const;
   // The last version committed at or before `time`.

@@ -18,16 +18,19 @@ class Preparation {
       : files_(files), table_(table), deadline_(deadline) {}
 
   std::unique_ptr<Change> operator()(const Insert& insert) const {
-    if (table_->primary_key().empty()) return std::make_unique<Append>(table_, rows(insert.data, {}));
+    if (table_->primary_key().empty())
+      return std::make_unique<Append>(table_, rows(insert.data, {}));
     const bool ignore = insert.on_conflict == OnConflict::kIgnore;
-    return merge(rows(insert.data, primary_key_of(*table_, "insert")),
-                 {"INSERT", ignore ? OnMatch::kKeep : OnMatch::kFail, OnMiss::kShow, OnRepeat::kFail});
+    return merge(
+        rows(insert.data, primary_key_of(*table_, "insert")),
+        {"INSERT", ignore ? OnMatch::kKeep : OnMatch::kFail, OnMiss::kShow, OnRepeat::kFail});
   }
 
   std::unique_ptr<Change> operator()(const Upsert& upsert) const {
     const bool last = upsert.on_duplicate == OnDuplicate::kLast;
-    return merge(rows(upsert.data, primary_key_of(*table_, "upsert")),
-                 {"UPSERT", OnMatch::kReplace, OnMiss::kShow, last ? OnRepeat::kTakeLast : OnRepeat::kFail});
+    return merge(
+        rows(upsert.data, primary_key_of(*table_, "upsert")),
+        {"UPSERT", OnMatch::kReplace, OnMiss::kShow, last ? OnRepeat::kTakeLast : OnRepeat::kFail});
   }
 
   std::unique_ptr<Change> operator()(const DeleteKeys& erase) const {
@@ -40,9 +43,10 @@ class Preparation {
 
  private:
   std::unique_ptr<Source> rows(const Data& data, std::optional<Key> key) const {
-    return std::make_unique<Source>(files_, Layout::of(*table_),
-                                    fit_input(data.stream(), table_->schema(), OtherColumns::kRefuse),
-                                    std::move(key), deadline_);
+    return std::make_unique<Source>(
+        files_, Layout::of(*table_),
+        fit_input(data.stream(), table_->schema(), OtherColumns::kRefuse), std::move(key),
+        deadline_);
   }
 
   std::unique_ptr<Change> merge(std::unique_ptr<Source> source, MergeRules rules) const {
@@ -62,7 +66,8 @@ std::unique_ptr<Change> prepare(const Statement& statement, const Files& files,
 }
 
 Deadline deadline_for(const WriteOptions& options, Runtime& runtime) {
-  if (options.timeout && options.timeout->count() < 0) throw InvalidArgument("the timeout is negative");
+  if (options.timeout && options.timeout->count() < 0)
+    throw InvalidArgument("the timeout is negative");
   return {runtime, options.timeout,
           [cancel = options.cancel, interrupted = options.interrupted, noticed = Cancel(),
            caller = std::this_thread::get_id()] {

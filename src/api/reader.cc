@@ -113,7 +113,8 @@ Names Reader::partition_by() const {
 }
 
 StringMap Reader::properties() const {
-  return on_view([](const View&, const Definition& table) { return table.metadata().configuration; });
+  return on_view(
+      [](const View&, const Definition& table) { return table.metadata().configuration; });
 }
 
 std::vector<FileDetails> Reader::files() const {

@@ -21,8 +21,9 @@ Commit commit_of(int64_t version, const delta::CommitInfo& info) {
                 .statements = {}};
   for (const delta::MemberInfo& member : info.members) {
     for (const auto& [operation, parameters, counts] : member.statements) {
-      commit.statements.push_back({member.id, member.attempts, operation, parameters, counts.inserted,
-                                   counts.updated, counts.deleted, counts.skipped});
+      commit.statements.push_back({member.id, member.attempts, operation, parameters,
+                                   counts.inserted, counts.updated, counts.deleted,
+                                   counts.skipped});
     }
   }
   return commit;
@@ -30,8 +31,9 @@ Commit commit_of(int64_t version, const delta::CommitInfo& info) {
 
 }  // namespace
 
-Table Table::create(const std::string& uri, const arrow::Schema& schema, const CreateOptions& create,
-                    const OpenOptions& open, const WriteOptions& write) {
+Table Table::create(const std::string& uri, const arrow::Schema& schema,
+                    const CreateOptions& create, const OpenOptions& open,
+                    const WriteOptions& write) {
   return on_table(uri, [&] {
     auto handle = std::make_shared<detail::Handle>(uri, open);
     Engine& engine = *handle->engine();
@@ -99,11 +101,10 @@ std::vector<Commit> Table::history(std::optional<int64_t> limit) const {
   return on_table(uri(), [&] {
     if (limit && *limit < 0) throw InvalidArgument("the limit is negative");
     std::vector<Commit> commits;
-    handle_->engine()->log.for_each_entry(
-        std::max<int64_t>(last + 1 - limit.value_or(last + 1), 0), last,
-        [&](int64_t version, const delta::Entry& entry) {
-          commits.push_back(commit_of(version, entry.info));
-        });
+    handle_->engine()->log.for_each_entry(std::max<int64_t>(last + 1 - limit.value_or(last + 1), 0),
+                                          last, [&](int64_t version, const delta::Entry& entry) {
+                                            commits.push_back(commit_of(version, entry.info));
+                                          });
     std::ranges::reverse(commits);
     return commits;
   });

@@ -12,15 +12,17 @@ namespace detail {
 class Work {
  public:
   Work(View start, std::string uri, const WriteOptions& options)
-      : uri_(std::move(uri)), view_(std::move(start)), deadline_(deadline_for(options, runtime())) {}
+      : uri_(std::move(uri)),
+        view_(std::move(start)),
+        deadline_(deadline_for(options, runtime())) {}
 
   const std::string& uri() const { return uri_; }
 
   View view() {
     const auto lock = lock_open();
     View view = view_;
-    view.on_read = [this, seen = view_.state, writes = writes_](std::shared_ptr<Selection> selection,
-                                                                delta::Schema columns) {
+    view.on_read = [this, seen = view_.state, writes = writes_](
+                       std::shared_ptr<Selection> selection, delta::Schema columns) {
       const auto relock = lock_open();
       if (writes != writes_) throw InvalidArgument("the transaction was written to during a read");
       script_->add(std::make_unique<ReadCheck>(view_.engine->files, std::move(selection), seen,

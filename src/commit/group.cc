@@ -62,7 +62,8 @@ delta::CommitInfo Group::describe(const Version& base, Runtime& runtime) const {
   for (const Member* member : members_) {
     if (!member->has_edit) continue;
     info.members.push_back(member->info);
-    for (const delta::StatementInfo& statement : member->info.statements) counts += statement.counts;
+    for (const delta::StatementInfo& statement : member->info.statements)
+      counts += statement.counts;
   }
   const std::vector<delta::StatementInfo>& first = info.members.front().statements;
   if (info.members.size() > 1) {

@@ -33,7 +33,8 @@ class Settlement {
         adds.push_back({.file = live.file, .mask = store(live.mask.dead())});
       } else {
         rewrites.push_back({.file = live.file->id, .mask = live.mask, .copies = copies_of(live)});
-        for (const FilePtr& copy : rewrites.back().copies) adds.push_back({.file = copy, .mask = {}});
+        for (const FilePtr& copy : rewrites.back().copies)
+          adds.push_back({.file = copy, .mask = {}});
       }
     }
     flush_vectors();
@@ -46,7 +47,8 @@ class Settlement {
  private:
   Mask store(const RowSet& dead) {
     const std::string encoded = delta::encode_vector(dead);
-    if (encoded.size() <= kMaxInlineBytes) return Mask(dead, delta::inline_vector(encoded, dead.size()));
+    if (encoded.size() <= kMaxInlineBytes)
+      return Mask(dead, delta::inline_vector(encoded, dead.size()));
     if (open_ && open_->bytes().size() + encoded.size() > kMaxVectorFileBytes) flush_vectors();
     if (!open_) open_.emplace(files_.runtime().uuid());
     return Mask(dead, open_->add(encoded, dead.size()));
@@ -102,7 +104,8 @@ void change_definition(const State& base, const State& next, Sealed& sealed) {
 
 }  // namespace
 
-Sealed seal(const Files& files, const State& base, const State& next, std::vector<Rewrite>& rewrites) {
+Sealed seal(const Files& files, const State& base, const State& next,
+            std::vector<Rewrite>& rewrites) {
   Sealed sealed{.entry = {}, .state = base, .new_objects = {}};
   change_definition(base, next, sealed);
 

@@ -37,11 +37,16 @@ std::shared_ptr<arrow::Buffer> validity_of(const arrow::Array& values) {
 template <class Visit>
 auto visit_lists(const arrow::Array& lists, const Visit& visit) {
   switch (lists.type_id()) {
-    case Id::LARGE_LIST: return visit(static_cast<const arrow::LargeListArray&>(lists));
-    case Id::LIST_VIEW: return visit(static_cast<const arrow::ListViewArray&>(lists));
-    case Id::LARGE_LIST_VIEW: return visit(static_cast<const arrow::LargeListViewArray&>(lists));
-    case Id::FIXED_SIZE_LIST: return visit(static_cast<const arrow::FixedSizeListArray&>(lists));
-    default: return visit(static_cast<const arrow::ListArray&>(lists));
+    case Id::LARGE_LIST:
+      return visit(static_cast<const arrow::LargeListArray&>(lists));
+    case Id::LIST_VIEW:
+      return visit(static_cast<const arrow::ListViewArray&>(lists));
+    case Id::LARGE_LIST_VIEW:
+      return visit(static_cast<const arrow::LargeListViewArray&>(lists));
+    case Id::FIXED_SIZE_LIST:
+      return visit(static_cast<const arrow::FixedSizeListArray&>(lists));
+    default:
+      return visit(static_cast<const arrow::ListArray&>(lists));
   }
 }
 
@@ -168,7 +173,8 @@ ArrayPtr cast_scalar(const ArrayPtr& values, const TypePtr& target, Origin origi
 // The plain values behind an encoding, or null if they are plain already.
 ArrayPtr decoded(const ArrayPtr& values) {
   switch (values->type_id()) {
-    case Id::EXTENSION: return static_cast<const arrow::ExtensionArray&>(*values).storage();
+    case Id::EXTENSION:
+      return static_cast<const arrow::ExtensionArray&>(*values).storage();
     case Id::DICTIONARY: {
       const auto& coded = static_cast<const arrow::DictionaryArray&>(*values);
       ArrayPtr words = coded.dictionary();
@@ -179,7 +185,8 @@ ArrayPtr decoded(const ArrayPtr& values) {
     case Id::RUN_END_ENCODED:
       load_kernels();
       return must(arrow::compute::RunEndDecode(values)).make_array();
-    default: return nullptr;
+    default:
+      return nullptr;
   }
 }
 
@@ -200,16 +207,22 @@ ArrayPtr cast_exactly(const ArrayPtr& values, const TypePtr& target, Origin orig
       const TypePtr& storage = static_cast<const arrow::ExtensionType&>(*target).storage_type();
       return arrow::ExtensionType::WrapArray(target, cast_exactly(values, storage, origin));
     }
-    case Id::STRUCT: return cast_struct(values, target, origin);
-    case Id::LIST: case Id::FIXED_SIZE_LIST: case Id::MAP: return cast_list(values, target, origin);
-    default: return cast_scalar(values, target, origin);
+    case Id::STRUCT:
+      return cast_struct(values, target, origin);
+    case Id::LIST:
+    case Id::FIXED_SIZE_LIST:
+    case Id::MAP:
+      return cast_list(values, target, origin);
+    default:
+      return cast_scalar(values, target, origin);
   }
 }
 
 ColumnPtr cast_exactly(const ColumnPtr& values, const TypePtr& target, Origin origin) {
   if (values->type()->Equals(*target)) return values;
   arrow::ArrayVector chunks;
-  for (const ArrayPtr& chunk : values->chunks()) chunks.push_back(cast_exactly(chunk, target, origin));
+  for (const ArrayPtr& chunk : values->chunks())
+    chunks.push_back(cast_exactly(chunk, target, origin));
   return std::make_shared<arrow::ChunkedArray>(std::move(chunks), target);
 }
 

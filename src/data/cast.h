@@ -14,7 +14,8 @@ enum class Origin : uint8_t {
 
 // Throws InvalidArgument if a value would change or the types are unrelated. The one loss allowed
 // is rounding a double to a float.
-ArrayPtr cast_exactly(const ArrayPtr& values, const TypePtr& target, Origin origin = Origin::kInput);
+ArrayPtr cast_exactly(const ArrayPtr& values, const TypePtr& target,
+                      Origin origin = Origin::kInput);
 ColumnPtr cast_exactly(const ColumnPtr& values, const TypePtr& target, Origin origin);
 
 // The items of the lists that are not null, of any kind of list or map.

@@ -12,6 +12,7 @@ class WriterProperties;
 namespace keylake {
 
 // `bytes` is the plain size of `rows`.
-std::shared_ptr<parquet::WriterProperties> choose_encodings(const arrow::Table& rows, uint64_t bytes);
+std::shared_ptr<parquet::WriterProperties> choose_encodings(const arrow::Table& rows,
+                                                            uint64_t bytes);
 
 }  // namespace keylake

@@ -37,7 +37,8 @@ FilePtr write_file(const Files& files, const Layout& layout, const TablePtr& row
                    const delta::PartitionValues& partition, const SortKeys& sort_keys) {
   Runtime& runtime = files.runtime();
   delta::FileInfo info;
-  info.path = layout.folder + delta::new_data_path(layout.partition_columns, partition, runtime.uuid());
+  info.path =
+      layout.folder + delta::new_data_path(layout.partition_columns, partition, runtime.uuid());
   info.partition_values = partition;
   const std::string name = delta::object_name(info.path);
 
@@ -45,7 +46,8 @@ FilePtr write_file(const Files& files, const Layout& layout, const TablePtr& row
   std::vector<EncodedIndex> indexes(layout.indexes.size());
   runtime.parallel_if(rows->num_rows() >= kParallelRows, 1 + indexes.size(), [&](size_t task) {
     if (task == 0) {
-      writer.emplace(columns_to_store(*rows, layout), files.store()->upload(name), runtime.cores() > 1);
+      writer.emplace(columns_to_store(*rows, layout), files.store()->upload(name),
+                     runtime.cores() > 1);
       return;
     }
     const Key& key = layout.indexes[task - 1];

@@ -148,8 +148,8 @@ TablePtr Files::read_piece(const FileRows& piece, const delta::Schema& columns) 
       places.push_back(i);
     }
     const auto& starts = held->group_starts();
-    const auto group = static_cast<int>(
-        std::ranges::upper_bound(starts, piece.positions.nth(0)) - starts.begin() - 1);
+    const auto group = static_cast<int>(std::ranges::upper_bound(starts, piece.positions.nth(0)) -
+                                        starts.begin() - 1);
     const auto found = read_row_group(*held, group, piece.positions, fields, reader(file));
     for (size_t i = 0; i < found.size(); ++i) values[places[i]] = found[i];
   }
@@ -162,17 +162,19 @@ TablePtr Files::read_piece(const FileRows& piece, const delta::Schema& columns) 
   return arrow::Table::Make(schema, std::move(values), count);
 }
 
-std::vector<Match> Files::find(const FilePtr& file, const Key& key, const SortedKeys& probes) const {
+std::vector<Match> Files::find(const FilePtr& file, const Key& key,
+                               const SortedKeys& probes) const {
   const auto tag = file->info.tags.find(key.tag());
   if (tag != file->info.tags.end()) try {
-      const auto index = cache_->get<IndexReader>(
-          cache_key(*file, Fact::kIndex, key.signature_hash()), [&] {
+      const auto index =
+          cache_->get<IndexReader>(cache_key(*file, Fact::kIndex, key.signature_hash()), [&] {
             const auto place = IndexPlace::parse(tag->second);
             const auto size = static_cast<uint64_t>(file->info.size);
             if (!place || place->offset > size || place->length > size - place->offset) {
               throw Corrupt("it lies outside its file");
             }
-            return std::make_shared<IndexReader>(*place, key.signature(), file->rows, reader(*file));
+            return std::make_shared<IndexReader>(*place, key.signature(), file->rows,
+                                                 reader(*file));
           });
       return index->find(probes, reader(*file));
     } catch (const Corrupt&) {

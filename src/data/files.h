@@ -21,7 +21,8 @@ class ParquetFooter;
 
 class Files {
  public:
-  Files(std::shared_ptr<Store> store, std::shared_ptr<Runtime> runtime, std::shared_ptr<Cache> cache)
+  Files(std::shared_ptr<Store> store, std::shared_ptr<Runtime> runtime,
+        std::shared_ptr<Cache> cache)
       : store_(std::move(store)), runtime_(std::move(runtime)), cache_(std::move(cache)) {}
 
   const std::shared_ptr<Store>& store() const { return store_; }

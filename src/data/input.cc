@@ -21,8 +21,9 @@ constexpr uint64_t kMaxPieceBytes = 32 << 20;
 void require_utf8(const arrow::Array& values) {
   if (values.type_id() == arrow::Type::STRING && values.length() > 0) {
     const auto& texts = static_cast<const arrow::StringArray&>(values);
-    const std::string_view all(reinterpret_cast<const char*>(texts.raw_data()) + texts.value_offset(0),
-                               texts.total_values_length());
+    const std::string_view all(
+        reinterpret_cast<const char*>(texts.raw_data()) + texts.value_offset(0),
+        texts.total_values_length());
     if (!is_utf8(all) && !texts.ValidateUTF8().ok()) throw InvalidArgument("its text is not UTF-8");
   } else if (values.type_id() == arrow::Type::STRUCT) {
     for (const auto& field : static_cast<const arrow::StructArray&>(values).fields()) {
@@ -35,7 +36,8 @@ void require_utf8(const arrow::Array& values) {
 
 class Input {
  public:
-  Input(std::shared_ptr<arrow::RecordBatchReader> reader, delta::Schema columns, OtherColumns others)
+  Input(std::shared_ptr<arrow::RecordBatchReader> reader, delta::Schema columns,
+        OtherColumns others)
       : reader_(std::move(reader)), columns_(std::move(columns)), stored_(stored_schema(columns_)) {
     // An empty list of rows has no columns to match.
     if (reader_->schema()->num_fields() > 0) match_columns(others);

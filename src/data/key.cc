@@ -20,12 +20,22 @@ constexpr int kEncodingVersion = 1;
 // The bytes that each value of a type takes in a key; 0 if that varies.
 size_t width_of(const delta::Type& type) {
   switch (type.kind) {
-    case Kind::kBoolean: case Kind::kByte: return 1;
-    case Kind::kShort: return 2;
-    case Kind::kInteger: case Kind::kDate: return 4;
-    case Kind::kLong: case Kind::kTimestamp: case Kind::kTimestampNtz: return 8;
-    case Kind::kDecimal: return type.precision <= 18 ? 8 : 16;
-    default: return 0;
+    case Kind::kBoolean:
+    case Kind::kByte:
+      return 1;
+    case Kind::kShort:
+      return 2;
+    case Kind::kInteger:
+    case Kind::kDate:
+      return 4;
+    case Kind::kLong:
+    case Kind::kTimestamp:
+    case Kind::kTimestampNtz:
+      return 8;
+    case Kind::kDecimal:
+      return type.precision <= 18 ? 8 : 16;
+    default:
+      return 0;
   }
 }
 
@@ -38,8 +48,8 @@ void for_each_number(const arrow::ChunkedArray& column, size_t width, const Visi
     const auto count = static_cast<size_t>(chunk->length());
     const auto signed_values = [&]<class Bits>(Bits /*kind*/, size_t stride = 1, size_t part = 0) {
       constexpr Bits kSign = Bits{1} << (8 * sizeof(Bits) - 1);
-      const char* bytes = chunk->data()->GetValues<char>(1, 0) +
-                          (chunk->offset() * stride + part) * sizeof(Bits);
+      const char* bytes =
+          chunk->data()->GetValues<char>(1, 0) + (chunk->offset() * stride + part) * sizeof(Bits);
       for (size_t i = 0; i < count; ++i, bytes += stride * sizeof(Bits)) {
         visit(first + i, static_cast<Bits>(load<Bits>(bytes) ^ kSign), sizeof(Bits));
         if (part == 1) visit(first + i, load<Bits>(bytes - sizeof(Bits)), sizeof(Bits));
@@ -100,7 +110,8 @@ char* write_terminated(Text text, char* out) {
   return std::fill_n(out, 2, '\0');
 }
 
-RawVector<Text> encode_texts(const std::vector<Part>& parts, size_t rows, RawVector<char>& storage) {
+RawVector<Text> encode_texts(const std::vector<Part>& parts, size_t rows,
+                             RawVector<char>& storage) {
   // Each row's length, then where it starts, and in the end where it ends.
   RawVector<size_t> cursors(rows);
   size_t fixed_bytes = 0;
@@ -129,7 +140,8 @@ RawVector<Text> encode_texts(const std::vector<Part>& parts, size_t rows, RawVec
     } else {
       for_each_text(*part.column, [&](size_t row, Text text) {
         char* out = base + cursors[row];
-        cursors[row] = (last ? std::ranges::copy(text, out).out : write_terminated(text, out)) - base;
+        cursors[row] =
+            (last ? std::ranges::copy(text, out).out : write_terminated(text, out)) - base;
       });
     }
   }

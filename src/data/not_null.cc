@@ -46,7 +46,8 @@ std::optional<Null> find_null(const delta::Field& field, const arrow::Array& val
                         *must(static_cast<const arrow::StructArray&>(holder).GetFlattenedField(i)),
                         &holder);
     if (!null) continue;
-    if (is_list) null->index = list_holding(static_cast<const arrow::ListArray&>(values), null->index);
+    if (is_list)
+      null->index = list_holding(static_cast<const arrow::ListArray&>(values), null->index);
     return Null{null->index, field.name + "." + null->path};
   }
   return std::nullopt;

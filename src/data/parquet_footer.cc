@@ -67,7 +67,8 @@ void ParquetFooter::read_tail(const delta::FileInfo& file, const ReadRanges& rea
     read_last(std::min(kGuessedTailBytes, file_size_));
   }
   if (!tail_.ends_with(kMagic)) throw Corrupt("it is not a Parquet file");
-  const uint64_t needed = load<uint32_t>(tail_.data() + tail_.size() - kTrailerBytes) + kTrailerBytes;
+  const uint64_t needed =
+      load<uint32_t>(tail_.data() + tail_.size() - kTrailerBytes) + kTrailerBytes;
   if (needed <= tail_.size()) return;
   const std::string trailer = tail_.substr(tail_.size() - kTrailerBytes);
   read_last(needed);
@@ -97,11 +98,13 @@ ParquetFooter::Chunk ParquetFooter::chunk(int group, int leaf, bool whole) const
   const uint64_t tail_start = file_size_ - tail_.size();
   const auto location = column->GetOffsetIndexLocation();
   if (whole || !location || static_cast<uint64_t>(location->offset) < tail_start) {
-    return {.dictionary = {}, .pages = {{checked_extent(start, column->total_compressed_size()), 0}}};
+    return {.dictionary = {},
+            .pages = {{checked_extent(start, column->total_compressed_size()), 0}}};
   }
   const Extent stored = checked_extent(location->offset, location->length);
-  const auto index = parquet::OffsetIndex::Make(tail_.data() + (stored.offset - tail_start),
-                                                location->length, parquet::default_reader_properties());
+  const auto index =
+      parquet::OffsetIndex::Make(tail_.data() + (stored.offset - tail_start), location->length,
+                                 parquet::default_reader_properties());
   Chunk chunk{};
   for (const parquet::PageLocation& page : index->page_locations()) {
     const auto first_row = static_cast<uint64_t>(page.first_row_index);

@@ -37,7 +37,8 @@ class FetchedGroup final : public parquet::RowGroupReader::Contents {
     const parquet::ColumnDescriptor& descriptor = *metadata_->schema()->Column(leaf);
     if (pages_ == nullptr) {
       return parquet::PageReader::Open(arrow::io::BufferReader::FromString(""), 0,
-                                       arrow::Compression::UNCOMPRESSED, page_properties(), descriptor);
+                                       arrow::Compression::UNCOMPRESSED, page_properties(),
+                                       descriptor);
     }
     const auto column = metadata_->ColumnChunk(leaf);
     return parquet::PageReader::Open(std::make_shared<arrow::io::BufferReader>(pages_->at(leaf)),
@@ -106,10 +107,11 @@ class GroupRead {
     properties.set_pre_buffer(false);
     properties.set_arrow_extensions_enabled(false);
     properties.set_coerce_int96_timestamp_unit(arrow::TimeUnit::MICRO);
-    const auto reader = must<Corrupt>(
-        parquet::arrow::FileReader::Make(arrow::default_memory_pool(), std::move(file), properties));
+    const auto reader = must<Corrupt>(parquet::arrow::FileReader::Make(
+        arrow::default_memory_pool(), std::move(file), properties));
     std::vector<ColumnPtr> columns;
-    for (size_t i = 0; i < fields.size(); ++i) columns.push_back(decode(*reader, fields[i], plans[i]));
+    for (size_t i = 0; i < fields.size(); ++i)
+      columns.push_back(decode(*reader, fields[i], plans[i]));
     return columns;
   }
 
@@ -121,7 +123,8 @@ class GroupRead {
     for (const ParquetFooter::Page& page : chunks.front().pages) starts.push_back(page.first_row);
     for (size_t i = 1; i < chunks.size(); ++i) {
       std::erase_if(starts, [&](uint64_t row) {
-        return !std::ranges::binary_search(chunks[i].pages, row, {}, &ParquetFooter::Page::first_row);
+        return !std::ranges::binary_search(chunks[i].pages, row, {},
+                                           &ParquetFooter::Page::first_row);
       });
     }
     return starts;

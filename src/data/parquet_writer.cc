@@ -109,8 +109,7 @@ class ParquetWriter::Sink final : public arrow::io::OutputStream {
 };
 
 ParquetWriter::ParquetWriter(TablePtr rows, std::unique_ptr<Upload> upload, bool use_threads) try
-    : rows_(std::move(rows)),
-      sink_(std::make_shared<Sink>(std::move(upload))) {
+    : rows_(std::move(rows)), sink_(std::make_shared<Sink>(std::move(upload))) {
   const uint64_t bytes = plain_bytes(*rows_);
   const auto properties = choose_encodings(*rows_, bytes);
   parquet::ArrowWriterProperties::Builder builder;
@@ -119,7 +118,8 @@ ParquetWriter::ParquetWriter(TablePtr rows, std::unique_ptr<Upload> upload, bool
   }
   const auto arrow_properties = builder.build();
   std::shared_ptr<parquet::SchemaDescriptor> schema;
-  must(parquet::arrow::ToParquetSchema(rows_->schema().get(), *properties, *arrow_properties, &schema));
+  must(parquet::arrow::ToParquetSchema(rows_->schema().get(), *properties, *arrow_properties,
+                                       &schema));
   const auto root = std::static_pointer_cast<parquet::schema::GroupNode>(schema->schema_root());
   file_ = parquet::ParquetFileWriter::Open(sink_, root, properties);
 

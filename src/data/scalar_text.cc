@@ -37,7 +37,8 @@ std::optional<std::string> timestamp_text(const arrow::TimestampScalar& value) {
 
 // Never with an exponent.
 std::string decimal_text(const arrow::Decimal128Scalar& value) {
-  const auto scale = static_cast<size_t>(static_cast<const arrow::DecimalType&>(*value.type).scale());
+  const auto scale =
+      static_cast<size_t>(static_cast<const arrow::DecimalType&>(*value.type).scale());
   std::string digits = arrow::Decimal128(arrow::Decimal128::Abs(value.value)).ToIntegerString();
   if (digits.size() <= scale) digits.insert(0, scale + 1 - digits.size(), '0');
   if (scale > 0) digits.insert(digits.size() - scale, 1, '.');
@@ -56,17 +57,28 @@ std::string float_text(Float value) {
 
 std::optional<std::string> scalar_text(const arrow::Scalar& value) {
   switch (value.type->id()) {
-    case Id::BOOL: return static_cast<const arrow::BooleanScalar&>(value).value ? "true" : "false";
-    case Id::INT8: return std::to_string(static_cast<const arrow::Int8Scalar&>(value).value);
-    case Id::INT16: return std::to_string(static_cast<const arrow::Int16Scalar&>(value).value);
-    case Id::INT32: return std::to_string(static_cast<const arrow::Int32Scalar&>(value).value);
-    case Id::INT64: return std::to_string(static_cast<const arrow::Int64Scalar&>(value).value);
-    case Id::FLOAT: return float_text(static_cast<const arrow::FloatScalar&>(value).value);
-    case Id::DOUBLE: return float_text(static_cast<const arrow::DoubleScalar&>(value).value);
-    case Id::DECIMAL128: return decimal_text(static_cast<const arrow::Decimal128Scalar&>(value));
-    case Id::DATE32: return date_text(static_cast<const arrow::Date32Scalar&>(value).value);
-    case Id::TIMESTAMP: return timestamp_text(static_cast<const arrow::TimestampScalar&>(value));
-    default: return std::string(static_cast<const arrow::BaseBinaryScalar&>(value).view());
+    case Id::BOOL:
+      return static_cast<const arrow::BooleanScalar&>(value).value ? "true" : "false";
+    case Id::INT8:
+      return std::to_string(static_cast<const arrow::Int8Scalar&>(value).value);
+    case Id::INT16:
+      return std::to_string(static_cast<const arrow::Int16Scalar&>(value).value);
+    case Id::INT32:
+      return std::to_string(static_cast<const arrow::Int32Scalar&>(value).value);
+    case Id::INT64:
+      return std::to_string(static_cast<const arrow::Int64Scalar&>(value).value);
+    case Id::FLOAT:
+      return float_text(static_cast<const arrow::FloatScalar&>(value).value);
+    case Id::DOUBLE:
+      return float_text(static_cast<const arrow::DoubleScalar&>(value).value);
+    case Id::DECIMAL128:
+      return decimal_text(static_cast<const arrow::Decimal128Scalar&>(value));
+    case Id::DATE32:
+      return date_text(static_cast<const arrow::Date32Scalar&>(value).value);
+    case Id::TIMESTAMP:
+      return timestamp_text(static_cast<const arrow::TimestampScalar&>(value));
+    default:
+      return std::string(static_cast<const arrow::BaseBinaryScalar&>(value).view());
   }
 }
 
@@ -77,7 +89,8 @@ std::shared_ptr<arrow::Scalar> parse_scalar(const std::string& text, const TypeP
   if (!parsed.ok() && type->id() == Id::TIMESTAMP) {
     // Arrow insists that the text has a zone exactly if the type has.
     const bool utc = !static_cast<const arrow::TimestampType&>(*type).timezone().empty();
-    parsed = arrow::compute::Cast(source, arrow::timestamp(arrow::TimeUnit::MICRO, utc ? "" : "UTC"));
+    parsed =
+        arrow::compute::Cast(source, arrow::timestamp(arrow::TimeUnit::MICRO, utc ? "" : "UTC"));
     if (parsed.ok()) parsed = arrow::compute::Cast(*parsed, type);
   }
   return parsed.ok() ? parsed->scalar() : nullptr;

@@ -18,7 +18,9 @@ class Source {
   Source(const Files& files, Layout layout, const RowStream& stream, std::optional<Key> key,
          const Deadline& deadline, uint64_t draft_bytes = kDraftBytes);
 
-  uint64_t size() const { return chunks_.empty() ? 0 : chunks_.back().first_row + chunks_.back().rows; }
+  uint64_t size() const {
+    return chunks_.empty() ? 0 : chunks_.back().first_row + chunks_.back().rows;
+  }
   RowSet all_rows() const { return RowSet::range(0, size()); }
   const Layout& layout() const { return layout_; }
   const Key& key() const { return key_.value(); }

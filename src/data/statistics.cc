@@ -39,10 +39,15 @@ bool all_finite(const arrow::ChunkedArray& column) {
 
 bool can_have_bounds(const arrow::ChunkedArray& column) {
   switch (column.type()->id()) {
-    case Id::FLOAT: return all_finite<arrow::FloatArray>(column);
-    case Id::DOUBLE: return all_finite<arrow::DoubleArray>(column);
-    case Id::BINARY: case Id::BOOL: return false;
-    default: return true;
+    case Id::FLOAT:
+      return all_finite<arrow::FloatArray>(column);
+    case Id::DOUBLE:
+      return all_finite<arrow::DoubleArray>(column);
+    case Id::BINARY:
+    case Id::BOOL:
+      return false;
+    default:
+      return true;
   }
 }
 
@@ -58,15 +63,23 @@ std::shared_ptr<parquet::Statistics> merged(const parquet::FileMetaData& footer,
   return all;
 }
 
-std::shared_ptr<parquet::Statistics> leaf_statistics(const parquet::FileMetaData& footer, int leaf) {
+std::shared_ptr<parquet::Statistics> leaf_statistics(const parquet::FileMetaData& footer,
+                                                     int leaf) {
   switch (footer.schema()->Column(leaf)->physical_type()) {
-    case parquet::Type::INT32: return merged<parquet::Int32Type>(footer, leaf);
-    case parquet::Type::INT64: return merged<parquet::Int64Type>(footer, leaf);
-    case parquet::Type::FLOAT: return merged<parquet::FloatType>(footer, leaf);
-    case parquet::Type::DOUBLE: return merged<parquet::DoubleType>(footer, leaf);
-    case parquet::Type::BYTE_ARRAY: return merged<parquet::ByteArrayType>(footer, leaf);
-    case parquet::Type::FIXED_LEN_BYTE_ARRAY: return merged<parquet::FLBAType>(footer, leaf);
-    default: return nullptr;
+    case parquet::Type::INT32:
+      return merged<parquet::Int32Type>(footer, leaf);
+    case parquet::Type::INT64:
+      return merged<parquet::Int64Type>(footer, leaf);
+    case parquet::Type::FLOAT:
+      return merged<parquet::FloatType>(footer, leaf);
+    case parquet::Type::DOUBLE:
+      return merged<parquet::DoubleType>(footer, leaf);
+    case parquet::Type::BYTE_ARRAY:
+      return merged<parquet::ByteArrayType>(footer, leaf);
+    case parquet::Type::FIXED_LEN_BYTE_ARRAY:
+      return merged<parquet::FLBAType>(footer, leaf);
+    default:
+      return nullptr;
   }
 }
 
@@ -77,7 +90,8 @@ std::string text_bound(std::string_view text, Bound bound) {
   if (bound == Bound::kMax && cut.size() < text.size()) {
     // The last byte of a code point can be raised within its range without changing its length.
     const auto can_rise = [](uint8_t byte) { return byte < 0x7e || (byte >= 0x80 && byte < 0xbf); };
-    while (!cut.empty() && !can_rise(cut.back())) cut.resize(utf8_prefix(cut, cut.size() - 1).size());
+    while (!cut.empty() && !can_rise(cut.back()))
+      cut.resize(utf8_prefix(cut, cut.size() - 1).size());
     if (cut.empty()) return "";
     ++cut.back();
   }
@@ -110,7 +124,8 @@ std::string bound_json(const arrow::Scalar& value, const TypePtr& type, Bound bo
     case Id::FLOAT:  // In full, for readers that compare it as a double.
       return scalar_text(arrow::DoubleScalar(static_cast<const arrow::FloatScalar&>(value).value))
           .value_or("");
-    default: return scalar_text(value).value_or("");
+    default:
+      return scalar_text(value).value_or("");
   }
 }
 

@@ -41,27 +41,35 @@ uint64_t longest(const arrow::Array& values) {
 // The most that one of these values can take.
 uint64_t largest_value_bytes(const arrow::Array& values) {
   if (arrow::is_binary_like(values.type_id())) return longest<arrow::BinaryArray>(values);
-  if (arrow::is_large_binary_like(values.type_id())) return longest<arrow::LargeBinaryArray>(values);
+  if (arrow::is_large_binary_like(values.type_id()))
+    return longest<arrow::LargeBinaryArray>(values);
   if (arrow::is_binary_view_like(values.type_id())) return longest<arrow::BinaryViewArray>(values);
   return plain_bytes(values) / std::max<int64_t>(values.length(), 1);
 }
 
 uint64_t payload_bytes(const arrow::Array& values) {
   switch (values.type_id()) {
-    case Id::STRING: case Id::BINARY:
+    case Id::STRING:
+    case Id::BINARY:
       return static_cast<const arrow::BinaryArray&>(values).total_values_length();
-    case Id::LARGE_STRING: case Id::LARGE_BINARY:
+    case Id::LARGE_STRING:
+    case Id::LARGE_BINARY:
       return static_cast<const arrow::LargeBinaryArray&>(values).total_values_length();
-    case Id::STRING_VIEW: case Id::BINARY_VIEW: {
+    case Id::STRING_VIEW:
+    case Id::BINARY_VIEW: {
       uint64_t bytes = 0;
       for (const auto text : static_cast<const arrow::BinaryViewArray&>(values)) {
         bytes += text.value_or("").size();
       }
       return bytes;
     }
-    case Id::LIST: case Id::MAP: return list_bytes<arrow::ListArray>(values);
-    case Id::LARGE_LIST: return list_bytes<arrow::LargeListArray>(values);
-    case Id::FIXED_SIZE_LIST: return list_bytes<arrow::FixedSizeListArray>(values);
+    case Id::LIST:
+    case Id::MAP:
+      return list_bytes<arrow::ListArray>(values);
+    case Id::LARGE_LIST:
+      return list_bytes<arrow::LargeListArray>(values);
+    case Id::FIXED_SIZE_LIST:
+      return list_bytes<arrow::FixedSizeListArray>(values);
     case Id::STRUCT: {
       uint64_t bytes = 0;
       for (const ArrayPtr& field : static_cast<const arrow::StructArray&>(values).fields()) {
@@ -77,10 +85,12 @@ uint64_t payload_bytes(const arrow::Array& values) {
     case Id::RUN_END_ENCODED:
       return values.length() *
              largest_value_bytes(*static_cast<const arrow::RunEndEncodedArray&>(values).values());
-    case Id::LIST_VIEW: return plain_bytes(*must(static_cast<const arrow::ListViewArray&>(values).Flatten()));
+    case Id::LIST_VIEW:
+      return plain_bytes(*must(static_cast<const arrow::ListViewArray&>(values).Flatten()));
     case Id::LARGE_LIST_VIEW:
       return plain_bytes(*must(static_cast<const arrow::LargeListViewArray&>(values).Flatten()));
-    default: return 0;
+    default:
+      return 0;
   }
 }
 
@@ -112,8 +122,8 @@ std::string describe_value(const arrow::Scalar& value) {
   constexpr size_t kMaxBytes = 200;
   if (!value.is_valid) return "null";
   if (value.type->id() == Id::BINARY) {
-    return "x'" + to_hex(static_cast<const arrow::BinaryScalar&>(value).view().substr(0, kMaxBytes)) +
-           "'";
+    return "x'" +
+           to_hex(static_cast<const arrow::BinaryScalar&>(value).view().substr(0, kMaxBytes)) + "'";
   }
   const std::string whole = value.ToString();
   std::string text(utf8_prefix(whole, kMaxBytes));

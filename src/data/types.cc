@@ -31,20 +31,34 @@ bool is_users_metadata(std::string_view name) {
 
 TypePtr scalar_type(const delta::Type& type) {
   switch (type.kind) {
-    case Kind::kBoolean: return arrow::boolean();
-    case Kind::kByte: return arrow::int8();
-    case Kind::kShort: return arrow::int16();
-    case Kind::kInteger: return arrow::int32();
-    case Kind::kLong: return arrow::int64();
-    case Kind::kFloat: return arrow::float32();
-    case Kind::kDouble: return arrow::float64();
-    case Kind::kDecimal: return arrow::decimal128(type.precision, type.scale);
-    case Kind::kString: return arrow::utf8();
-    case Kind::kBinary: return arrow::binary();
-    case Kind::kDate: return arrow::date32();
-    case Kind::kTimestamp: return arrow::timestamp(arrow::TimeUnit::MICRO, "UTC");
-    case Kind::kTimestampNtz: return arrow::timestamp(arrow::TimeUnit::MICRO);
-    default: return arrow::null();
+    case Kind::kBoolean:
+      return arrow::boolean();
+    case Kind::kByte:
+      return arrow::int8();
+    case Kind::kShort:
+      return arrow::int16();
+    case Kind::kInteger:
+      return arrow::int32();
+    case Kind::kLong:
+      return arrow::int64();
+    case Kind::kFloat:
+      return arrow::float32();
+    case Kind::kDouble:
+      return arrow::float64();
+    case Kind::kDecimal:
+      return arrow::decimal128(type.precision, type.scale);
+    case Kind::kString:
+      return arrow::utf8();
+    case Kind::kBinary:
+      return arrow::binary();
+    case Kind::kDate:
+      return arrow::date32();
+    case Kind::kTimestamp:
+      return arrow::timestamp(arrow::TimeUnit::MICRO, "UTC");
+    case Kind::kTimestampNtz:
+      return arrow::timestamp(arrow::TimeUnit::MICRO);
+    default:
+      return arrow::null();
   }
 }
 
@@ -57,8 +71,8 @@ TypePtr shown(const delta::Type& type, std::span<const int32_t> sizes) {
                       arrow::field("value", shown(last.type, sizes), last.nullable));
   }
   const int32_t size = sizes.empty() ? -1 : sizes.front();
-  const auto item = arrow::field("item", shown(last.type, sizes.subspan(sizes.empty() ? 0 : 1)),
-                                 last.nullable);
+  const auto item =
+      arrow::field("item", shown(last.type, sizes.subspan(sizes.empty() ? 0 : 1)), last.nullable);
   return size < 0 ? arrow::list(item) : arrow::fixed_size_list(item, size);
 }
 
@@ -96,28 +110,50 @@ class FieldConversion {
       fail<InvalidArgument>("column '{}' is nested more than {} deep", path_, kMaxDepth);
     }
     switch (type.id()) {
-      case Id::BOOL: return {Kind::kBoolean};
-      case Id::INT8: return {Kind::kByte};
-      case Id::INT16: case Id::UINT8: return {Kind::kShort};
-      case Id::INT32: case Id::UINT16: return {Kind::kInteger};
-      case Id::INT64: case Id::UINT32: return {Kind::kLong};
-      case Id::UINT64: return {.kind = Kind::kDecimal, .precision = 20};
-      case Id::HALF_FLOAT: case Id::FLOAT: return {Kind::kFloat};
-      case Id::DOUBLE: return {Kind::kDouble};
-      case Id::STRING: case Id::LARGE_STRING: case Id::STRING_VIEW: return {Kind::kString};
-      case Id::BINARY: case Id::LARGE_BINARY: case Id::BINARY_VIEW: case Id::FIXED_SIZE_BINARY:
+      case Id::BOOL:
+        return {Kind::kBoolean};
+      case Id::INT8:
+        return {Kind::kByte};
+      case Id::INT16:
+      case Id::UINT8:
+        return {Kind::kShort};
+      case Id::INT32:
+      case Id::UINT16:
+        return {Kind::kInteger};
+      case Id::INT64:
+      case Id::UINT32:
+        return {Kind::kLong};
+      case Id::UINT64:
+        return {.kind = Kind::kDecimal, .precision = 20};
+      case Id::HALF_FLOAT:
+      case Id::FLOAT:
+        return {Kind::kFloat};
+      case Id::DOUBLE:
+        return {Kind::kDouble};
+      case Id::STRING:
+      case Id::LARGE_STRING:
+      case Id::STRING_VIEW:
+        return {Kind::kString};
+      case Id::BINARY:
+      case Id::LARGE_BINARY:
+      case Id::BINARY_VIEW:
+      case Id::FIXED_SIZE_BINARY:
         return {Kind::kBinary};
-      case Id::DATE32: case Id::DATE64: return {Kind::kDate};
+      case Id::DATE32:
+      case Id::DATE64:
+        return {Kind::kDate};
       case Id::TIMESTAMP:
         return {static_cast<const arrow::TimestampType&>(type).timezone().empty()
                     ? Kind::kTimestampNtz
                     : Kind::kTimestamp};
       case Id::DICTIONARY:
         return convert(*static_cast<const arrow::DictionaryType&>(type).value_type(), depth);
-      case Id::RUN_END_ENCODED: return convert(*type.field(1)->type(), depth);
+      case Id::RUN_END_ENCODED:
+        return convert(*type.field(1)->type(), depth);
       case Id::EXTENSION:
         return convert(*static_cast<const arrow::ExtensionType&>(type).storage_type(), depth);
-      default: return convert_compound(type, depth);
+      default:
+        return convert_compound(type, depth);
     }
   }
 

@@ -18,8 +18,10 @@ void end_action(JsonWriter& json) { json.end_object().end_object().end_line(); }
 void write_protocol(JsonWriter& json, const Protocol& protocol) {
   begin_action(json, "protocol").key("minReaderVersion").integer(protocol.min_reader_version);
   json.key("minWriterVersion").integer(protocol.min_writer_version);
-  if (protocol.min_reader_version >= 3) json.key("readerFeatures").strings(protocol.reader_features);
-  if (protocol.min_writer_version >= 7) json.key("writerFeatures").strings(protocol.writer_features);
+  if (protocol.min_reader_version >= 3)
+    json.key("readerFeatures").strings(protocol.reader_features);
+  if (protocol.min_writer_version >= 7)
+    json.key("writerFeatures").strings(protocol.writer_features);
   end_action(json);
 }
 

@@ -54,8 +54,9 @@ constexpr std::array kFeatures = {
               const auto mode = table.configuration.find("delta.columnMapping.mode");
               return mode != table.configuration.end() && to_lower(mode->second) != "none";
             }},
-    Feature{"identityColumns", 6, false, Support::kRead,
-            [](const Metadata& table) { return has_field_metadata(table, "delta.identity.start"); }},
+    Feature{
+        "identityColumns", 6, false, Support::kRead,
+        [](const Metadata& table) { return has_field_metadata(table, "delta.identity.start"); }},
     Feature{"deletionVectors", 7, true, Support::kWrite,
             [](const Metadata& table) { return is_on(table, kDeletionVectorsProperty); }},
     Feature{"timestampNtz", 7, true, Support::kWrite,
@@ -71,8 +72,9 @@ constexpr std::array kFeatures = {
     // A column of this type is refused when the schema is parsed.
     Feature{"variantType", 7, true, Support::kNone, never},
     // The fence: other writers do not know it, so they refuse a table whose keys they would break.
-    Feature{"keylakePrimaryKey", 7, false, Support::kWrite,
-            [](const Metadata& table) { return table.configuration.contains(kPrimaryKeyProperty); }},
+    Feature{
+        "keylakePrimaryKey", 7, false, Support::kWrite,
+        [](const Metadata& table) { return table.configuration.contains(kPrimaryKeyProperty); }},
 };
 
 void require(const std::set<std::string>& listed, const Metadata& metadata, Support needed) {

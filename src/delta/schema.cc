@@ -12,8 +12,9 @@ namespace {
 
 // In the order of Kind.
 constexpr std::array<std::string_view, 17> kKindNames = {
-    "void",   "boolean", "byte", "short",     "integer",       "long",  "float", "double", "decimal",
-    "string", "binary",  "date", "timestamp", "timestamp_ntz", "array", "map",   "struct"};
+    "void",      "boolean",       "byte",    "short",  "integer", "long",
+    "float",     "double",        "decimal", "string", "binary",  "date",
+    "timestamp", "timestamp_ntz", "array",   "map",    "struct"};
 
 std::string_view name_of(Kind kind) { return kKindNames.at(static_cast<size_t>(kind)); }
 

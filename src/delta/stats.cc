@@ -27,7 +27,7 @@ bool for_each_member(std::string_view json, const Visit& visit) try {
 }
 
 void write_bounds(JsonWriter& json, const std::vector<ColumnStats>& columns,
-                  std::string ColumnStats::*bound) {
+                  std::string ColumnStats::* bound) {
   json.begin_object();
   for (const ColumnStats& column : columns) {
     if (!(column.*bound).empty()) json.key(column.name).raw(column.*bound);
@@ -60,9 +60,10 @@ std::string loosen_stats(std::string_view stats, uint64_t rows) {
   JsonWriter json;
   json.begin_object().key("numRecords").integer(static_cast<int64_t>(rows));
   const JsonWriter bare = json;
-  const bool well_formed = for_each_member(stats, [&](std::string_view name, std::string_view text) {
-    if (name != "numRecords" && name != "tightBounds") json.key(name).raw(text);
-  });
+  const bool well_formed =
+      for_each_member(stats, [&](std::string_view name, std::string_view text) {
+        if (name != "numRecords" && name != "tightBounds") json.key(name).raw(text);
+      });
   if (!well_formed) json = bare;
   return json.key("tightBounds").boolean(false).end_object().take();
 }

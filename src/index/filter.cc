@@ -56,7 +56,8 @@ void add_portable(RawVector<char>& bytes, std::span<const uint64_t> hashes) {
   }
 }
 
-std::vector<uint32_t> pass_portable(const RawVector<char>& bytes, std::span<const uint64_t> hashes) {
+std::vector<uint32_t> pass_portable(const RawVector<char>& bytes,
+                                    std::span<const uint64_t> hashes) {
   const Blocks blocks(bytes, hashes);
   std::vector<uint32_t> passed;
   for (uint32_t i = 0; i < hashes.size(); ++i) {

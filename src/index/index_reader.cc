@@ -14,7 +14,8 @@ constexpr uint64_t kBatchBytes = 1 << 20;
 // Reading and searching one block costs about as much as reading this much of a filter.
 constexpr uint64_t kBlockCostBytes = 8 << 10;
 
-void read_fences(ByteReader& in, size_t count, RawVector<Word>& words, RawVector<char>& /*unused*/) {
+void read_fences(ByteReader& in, size_t count, RawVector<Word>& words,
+                 RawVector<char>& /*unused*/) {
   KeyCursor<Word> cursor(in, count);
   words.resize(count);
   for (Word& word : words) word = cursor.next();
@@ -130,7 +131,8 @@ class IndexReader::Search {
       const Key key = cursor.next();
       if (key < keys_[candidates_[next]]) continue;
       while (next < candidates_.size() && keys_[candidates_[next]] < key) ++next;
-      for (size_t same = next; same < candidates_.size() && keys_[candidates_[same]] == key; ++same) {
+      for (size_t same = next; same < candidates_.size() && keys_[candidates_[same]] == key;
+           ++same) {
         if (positions[i] >= index_.file_rows_) throw Corrupt("it names a row that is not there");
         matches_.push_back({probes_.keys().positions[candidates_[same]],
                             static_cast<Position>(positions[i]),
@@ -218,7 +220,8 @@ const Filter* IndexReader::filter_for(size_t probes, const ReadRanges& read) con
   RawVector<char> bytes(length);
   RangeRead range{.offset = block_offsets_.back(), .into = bytes};
   fetch({&range, 1}, read);
-  if (hash_bytes(bytes_of(bytes)) != filter_checksum_) throw Corrupt("its filter fails its checksum");
+  if (hash_bytes(bytes_of(bytes)) != filter_checksum_)
+    throw Corrupt("its filter fails its checksum");
   const std::scoped_lock lock(filter_mutex_);
   if (!filter_) filter_.emplace(std::move(bytes));
   return &*filter_;

@@ -48,7 +48,8 @@ SortedKeys::SortedKeys(Keys keys) : keys_(std::move(keys)), hashes_(keys_.size()
 }
 
 size_t SortedKeys::memory_bytes() const {
-  const size_t value_bytes = std::visit([](auto& all) { return bytes_of(all).size(); }, keys_.values);
+  const size_t value_bytes =
+      std::visit([](auto& all) { return bytes_of(all).size(); }, keys_.values);
   return value_bytes + keys_.storage.size() + bytes_of(keys_.positions).size() +
          bytes_of(keys_.sequences).size() + bytes_of(hashes_).size();
 }

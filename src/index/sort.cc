@@ -81,8 +81,8 @@ uint64_t word_at(std::string_view text, size_t offset) {
 void sort_by_text(std::span<const std::string_view> texts, Items items, Items spare, int depth) {
   constexpr int kMaxDepth = 12;
   if (items.size() <= 4 || depth == kMaxDepth) {
-    std::ranges::sort(items, {},
-                      [&](const SortItem& item) { return std::pair(texts[item.index], item.index); });
+    std::ranges::sort(
+        items, {}, [&](const SortItem& item) { return std::pair(texts[item.index], item.index); });
     return;
   }
   std::string_view prefix = texts[items.front().index];

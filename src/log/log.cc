@@ -85,8 +85,9 @@ void Log::for_each_text(int64_t first, int64_t last,
 
 void Log::for_each_entry(int64_t first, int64_t last,
                          const std::function<void(int64_t, delta::Entry)>& visit) const {
-  for_each_text(first, last,
-                [&](int64_t number, const std::string& text) { visit(number, parse(number, text)); });
+  for_each_text(first, last, [&](int64_t number, const std::string& text) {
+    visit(number, parse(number, text));
+  });
 }
 
 VersionPtr Log::advance(const VersionPtr& base, int64_t last, bool and_beyond) const {
@@ -95,7 +96,8 @@ VersionPtr Log::advance(const VersionPtr& base, int64_t last, bool and_beyond) c
   const auto apply = [&](int64_t number, const std::string& text) {
     delta::Entry entry = parse(number, text);
     if (!entry.info.id.empty() && entry.info.parent_id != reached.entry_id) {
-      fail<Corrupt>("the log entry {} does not follow the one before it", delta::entry_name(number));
+      fail<Corrupt>("the log entry {} does not follow the one before it",
+                    delta::entry_name(number));
     }
     reached = version_of(number, entry.info, text);
     replay.apply(std::move(entry));

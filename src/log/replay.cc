@@ -41,9 +41,10 @@ State Replay::finish(const Files& files) && {
       continue;
     }
     const LiveFile* known = state.files.find(id);
-    const FilePtr file = known != nullptr && known->file->info.size == slot.add->file.size
-                             ? known->file
-                             : std::make_shared<const File>(files.describe(std::move(slot.add->file)));
+    const FilePtr file =
+        known != nullptr && known->file->info.size == slot.add->file.size
+            ? known->file
+            : std::make_shared<const File>(files.describe(std::move(slot.add->file)));
     state.files.put(file, slot.add->vector ? files.mask_of(*file, *slot.add->vector) : Mask());
   }
   return state;

@@ -69,9 +69,11 @@ DefinitionPtr define_table(TableDesign design, Runtime& runtime) {
 
 void require_creatable(const State& state, const Definition& wanted, bool exist_ok) {
   if (!state.definition) return;
-  if (!exist_ok) throw AlreadyExists("there is a table here already; open it, or allow it to exist");
+  if (!exist_ok)
+    throw AlreadyExists("there is a table here already; open it, or allow it to exist");
   const Definition& found = state.table();
-  const auto require_same = [](std::string_view part, const std::string& is, const std::string& asked) {
+  const auto require_same = [](std::string_view part, const std::string& is,
+                               const std::string& asked) {
     if (is != asked) fail<AlreadyExists>("the table here has {} ({}), not ({})", part, is, asked);
   };
   require_same("the key", quoted_list(found.primary_key()), quoted_list(wanted.primary_key()));

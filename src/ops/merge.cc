@@ -16,11 +16,12 @@ Merge::Merge(const Files& files, DefinitionPtr table, std::unique_ptr<Source> so
       join_(files, *source_, deadline_),
       superseded_(superseded_rows(*source_, deadline_)) {
   if (rules_.on_repeat == MergeRules::OnRepeat::kFail && !superseded_.empty()) {
-    fail_on_key(*source_, superseded_.nth(0),
-                fmt::format("is in the input more than once, first in row {} (counting from 0), and "
-                            "{} rows in all repeat a key; remove them, or upsert with "
-                            "on_duplicate set to last",
-                            superseded_.nth(0), superseded_.size()));
+    fail_on_key(
+        *source_, superseded_.nth(0),
+        fmt::format("is in the input more than once, first in row {} (counting from 0), and "
+                    "{} rows in all repeat a key; remove them, or upsert with "
+                    "on_duplicate set to last",
+                    superseded_.nth(0), superseded_.size()));
   }
 }
 
@@ -48,9 +49,10 @@ Edit Merge::plan(const State& state) {
   counts.deleted = static_cast<int64_t>(count_rows(edit.hide)) - counts.updated;
   counts.skipped =
       static_cast<int64_t>(source_->size()) - counts.inserted - counts.updated - counts.deleted;
-  edit.statements.push_back({.operation = rules_.operation,
-                             .parameters = {{"key", JsonWriter().strings(source_->key().names()).take()}},
-                             .counts = counts});
+  edit.statements.push_back(
+      {.operation = rules_.operation,
+       .parameters = {{"key", JsonWriter().strings(source_->key().names()).take()}},
+       .counts = counts});
   return edit;
 }
 

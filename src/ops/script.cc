@@ -23,10 +23,9 @@ Edit Script::plan(const State& state) {
 }
 
 Edit ReadCheck::plan(const State& state) {
-  const bool same =
-      columns_.empty()
-          ? selection_->count(seen_) == selection_->count(state)
-          : same_values(files_, selection_->select(seen_), selection_->select(state), columns_);
+  const bool same = columns_.empty() ? selection_->count(seen_) == selection_->count(state)
+                                     : same_values(files_, selection_->select(seen_),
+                                                   selection_->select(state), columns_);
   if (!same) throw Conflict("another writer changed what this transaction read; run it again");
   return {};
 }

@@ -19,7 +19,8 @@ std::vector<FileMatches> Join::live(const State& state) {
     if (met == by_file_.end() || !met->second.empty()) candidates.push_back(&live);
   });
   if (!unmet.empty()) search(unmet);
-  std::erase_if(candidates, [&](const LiveFile* live) { return by_file_.at(live->file->id).empty(); });
+  std::erase_if(candidates,
+                [&](const LiveFile* live) { return by_file_.at(live->file->id).empty(); });
   std::ranges::sort(candidates, {}, &LiveFile::arrival);
 
   std::vector<FileMatches> found;
@@ -38,13 +39,13 @@ void Join::search(const std::vector<FilePtr>& unmet) {
   for (size_t chunk = 0; chunk < source_.chunk_count(); ++chunk) {
     deadline_.check();
     const SortedKeysPtr probes = source_.keys(chunk);
-    files_.runtime().parallel_if(probes->size() * unmet.size() >= kParallelProbes, unmet.size(),
-                                 [&](size_t i) {
-      for (Match match : files_.find(unmet[i], source_.key(), *probes)) {
-        match.probe += source_.first_row(chunk);
-        found[i].push_back(match);
-      }
-    });
+    files_.runtime().parallel_if(
+        probes->size() * unmet.size() >= kParallelProbes, unmet.size(), [&](size_t i) {
+          for (Match match : files_.find(unmet[i], source_.key(), *probes)) {
+            match.probe += source_.first_row(chunk);
+            found[i].push_back(match);
+          }
+        });
   }
   for (size_t i = 0; i < unmet.size(); ++i) {
     // By position, so that masks are searched, and sets are built, in one direction.

@@ -18,14 +18,16 @@ void append_value(const arrow::Array& values, int64_t index, std::string& out) {
     case arrow::Type::BOOL:
       out += static_cast<const arrow::BooleanArray&>(values).Value(index) ? '\1' : '\0';
       return;
-    case arrow::Type::STRING: case arrow::Type::BINARY:
+    case arrow::Type::STRING:
+    case arrow::Type::BINARY:
       return put_sized(out, static_cast<const arrow::BinaryArray&>(values).GetView(index));
     case arrow::Type::STRUCT:
       for (const ArrayPtr& field : static_cast<const arrow::StructArray&>(values).fields()) {
         append_value(*field, index, out);
       }
       return;
-    case arrow::Type::LIST: case arrow::Type::MAP: {
+    case arrow::Type::LIST:
+    case arrow::Type::MAP: {
       const auto& lists = static_cast<const arrow::ListArray&>(values);
       put_varint(out, lists.value_length(index));
       for (int64_t item = lists.value_offset(index); item < lists.value_offset(index + 1); ++item) {

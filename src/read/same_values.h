@@ -6,6 +6,7 @@
 namespace keylake {
 
 // Only the addresses that one side lacks are read, and only in `columns`.
-bool same_values(const Files& files, const Rows& left, const Rows& right, const delta::Schema& columns);
+bool same_values(const Files& files, const Rows& left, const Rows& right,
+                 const delta::Schema& columns);
 
 }  // namespace keylake

@@ -23,7 +23,8 @@ ColumnPtr address_column(const FileRows& piece, const delta::Field& column) {
   if (column.type.kind == delta::Kind::kString) {
     // A row that a transaction has not yet committed may be in no file.
     const arrow::StringScalar path =
-        piece.file->draft ? arrow::StringScalar() : arrow::StringScalar(percent_decode(piece.file->info.path));
+        piece.file->draft ? arrow::StringScalar()
+                          : arrow::StringScalar(percent_decode(piece.file->info.path));
     return std::make_shared<arrow::ChunkedArray>(must(arrow::MakeArrayFromScalar(path, count)));
   }
   const std::vector<Position> positions = piece.positions.positions();

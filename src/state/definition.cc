@@ -9,7 +9,8 @@ namespace keylake {
 Definition::Definition(delta::Protocol protocol, delta::Metadata metadata)
     : protocol_(std::move(protocol)), metadata_(std::move(metadata)) {
   const auto key = metadata_.configuration.find(delta::kPrimaryKeyProperty);
-  if (key != metadata_.configuration.end()) primary_key_ = JsonParser().parse(key->second).strings();
+  if (key != metadata_.configuration.end())
+    primary_key_ = JsonParser().parse(key->second).strings();
   try {
     select_columns(schema(), primary_key_);
     select_columns(schema(), partition_columns());

@@ -24,7 +24,8 @@ size_t digit(const FileId& id, int depth) { return (id.high >> (depth * kDigitBi
 bool is_branch(const NodePtr& node) { return node && !node->children.empty(); }
 
 const LiveFile* find_in(const Node* node, int depth, const FileId& id) {
-  while (node != nullptr && !node->children.empty()) node = node->children[digit(id, depth++)].get();
+  while (node != nullptr && !node->children.empty())
+    node = node->children[digit(id, depth++)].get();
   if (node == nullptr) return nullptr;
   const auto found =
       std::ranges::find_if(node->files, [&](const LiveFile& live) { return live.file->id == id; });

@@ -26,7 +26,8 @@ State State::with(const Edit& edit) const {
   for (const auto& [file, positions] : edit.show) {
     if (positions.empty()) continue;
     const LiveFile* live = next.files.find(file->id);
-    set_dead(next.files, file, (live != nullptr ? live->mask.dead() : file->all_rows()) - positions);
+    set_dead(next.files, file,
+             (live != nullptr ? live->mask.dead() : file->all_rows()) - positions);
   }
   return next;
 }

@@ -39,7 +39,7 @@ Descriptor::~Descriptor() {
 }
 
 uint64_t Descriptor::size() const {
-  struct stat status {};
+  struct stat status{};
   if (fstat(number_, &status) != 0) fail_on_path("inspect", path_);
   return status.st_size;
 }

@@ -42,7 +42,7 @@ Note read_note(const Descriptor& file) {
 }
 
 bool is_unlinked(const Descriptor& file) {
-  struct stat status {};
+  struct stat status{};
   return fstat(file.number(), &status) == 0 && status.st_nlink == 0;
 }
 
