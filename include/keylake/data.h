@@ -1,5 +1,6 @@
 // Rows given to keylake: an Arrow stream, table or record batch. They are read once, in bounded
-// memory, and their columns are matched to the table's by name.
+// memory, and their columns are matched to the table's by name. An exception that the stream
+// throws passes through to the caller.
 #pragma once
 
 #include <memory>

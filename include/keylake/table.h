@@ -83,6 +83,8 @@ class Table final : public Reader {
   static Table open(const std::string& uri, const OpenOptions& options = {});
 
   const std::string& uri() const override;
+  // What `create` did, if that is where this handle came from.
+  const std::optional<Receipt>& creation() const { return creation_; }
 
   Receipt write(const Statement& statement, const WriteOptions& options = {}) const;
   // `options` bound the whole transaction. It starts from `version`, by default the newest.
@@ -100,6 +102,7 @@ class Table final : public Reader {
   detail::View view() const override;
 
   std::shared_ptr<detail::Handle> handle_;
+  std::optional<Receipt> creation_;
 };
 
 }  // namespace keylake

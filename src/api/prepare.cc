@@ -91,4 +91,12 @@ Receipt receipt_for(const Outcome& outcome) {
           .commit_id = outcome.committed ? outcome.info.id : ""};
 }
 
+Receipt write_now(Engine& engine, const Statement& statement, const WriteOptions& options) {
+  const Deadline deadline = deadline_for(options, engine.files.runtime());
+  const VersionPtr head = engine.log.read_head();
+  head->state.table();
+  const auto change = prepare(statement, engine.files, head->state.definition, deadline);
+  return receipt_for(engine.committer.commit(*change, deadline));
+}
+
 }  // namespace keylake

@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "commit/committer.h"
+#include "api/engine.h"
 #include "keylake/statement.h"
 #include "keylake/write.h"
 
@@ -17,5 +17,8 @@ std::unique_ptr<Change> prepare(const Statement& statement, const Files& files,
 Deadline deadline_for(const WriteOptions& options, Runtime& runtime);
 
 Receipt receipt_for(const Outcome& outcome);
+
+// A statement as a commit of its own.
+Receipt write_now(Engine& engine, const Statement& statement, const WriteOptions& options);
 
 }  // namespace keylake

@@ -48,8 +48,9 @@ Table Table::create(const std::string& uri, const arrow::Schema& schema,
     require_creatable(engine.log.read_head()->state, *table, create.exist_ok);
     Create change(table, create.exist_ok,
                   create.load ? prepare(*create.load, engine.files, table, deadline) : nullptr);
-    engine.committer.commit(change, deadline);
-    return Table(std::move(handle));
+    Table created(handle);
+    created.creation_ = receipt_for(engine.committer.commit(change, deadline));
+    return created;
   });
 }
 
@@ -70,14 +71,7 @@ detail::View Table::view() const {
 }
 
 Receipt Table::write(const Statement& statement, const WriteOptions& options) const {
-  return on_table(uri(), [&] {
-    const EnginePtr engine = handle_->engine();
-    const Deadline deadline = deadline_for(options, engine->files.runtime());
-    const VersionPtr head = engine->log.read_head();
-    head->state.table();
-    const auto change = prepare(statement, engine->files, head->state.definition, deadline);
-    return receipt_for(engine->committer.commit(*change, deadline));
-  });
+  return on_table(uri(), [&] { return write_now(*handle_->engine(), statement, options); });
 }
 
 Snapshot Table::snapshot(std::optional<int64_t> version) const {

@@ -1,0 +1,52 @@
+// What a command declares about itself. Only main.cc knows how arguments are parsed.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <variant>
+#include <vector>
+
+namespace keylake::cli {
+
+struct Argument {
+  // One that starts with "--" is an option. Any other is positional, and required unless it is
+  // `optional`.
+  std::string name;
+  std::variant<bool*, std::string*, std::optional<std::string>*, std::optional<int64_t>*,
+               std::optional<double>*, std::vector<std::string>*>
+      target;
+  std::string help;
+  std::vector<std::string> choices{};
+  bool optional = false;
+};
+
+using Arguments = std::vector<Argument>;
+
+// The arguments parse, but make no sense together.
+struct UsageError : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+struct Command {
+  std::string name;
+  std::string summary;
+  std::string example;
+  std::vector<Arguments> arguments;
+  std::function<void()> run;  // Owns what the arguments point to.
+};
+
+Command create_command();
+Command insert_command();
+Command upsert_command();
+Command delete_command();
+Command get_command();
+Command scan_command();
+Command count_command();
+Command history_command();
+Command files_command();
+Command describe_command();
+
+}  // namespace keylake::cli

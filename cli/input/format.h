@@ -1,0 +1,33 @@
+// One file of rows, in any format. It can be read more than once.
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "input/bytes.h"
+#include "input/shape.h"
+
+namespace keylake::cli {
+
+// Gives batches, and then null.
+using Batches = std::function<Batch()>;
+
+class RowFile {
+ public:
+  virtual ~RowFile() = default;
+
+  // Adds the file's columns to `columns`. Values need be looked at only if `known` lacks a column.
+  virtual void survey(Shape& columns, const arrow::Schema& known) const = 0;
+  // `schema` has the columns that a survey found.
+  virtual Batches read(const Schema& schema) const = 0;
+};
+
+// Where each of `wanted` is among a file's columns. Throws unless it is there exactly once.
+std::vector<int> places_of(const arrow::Schema& wanted, const arrow::Schema& file);
+
+std::unique_ptr<RowFile> csv_file(Bytes bytes, char separator, std::vector<std::string> null_words);
+std::unique_ptr<RowFile> json_lines_file(Bytes bytes);
+std::unique_ptr<RowFile> parquet_file(const Bytes& bytes);
+std::unique_ptr<RowFile> arrow_file(const Bytes& bytes);
+
+}  // namespace keylake::cli

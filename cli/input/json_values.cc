@@ -1,0 +1,172 @@
+#include "input/json_values.h"
+
+#include <algorithm>
+#include <deque>
+
+#include <arrow/array.h>
+#include <arrow/buffer_builder.h>
+#include <arrow/compute/cast.h>
+#include <arrow/extension_type.h>
+#include <simdjson.h>
+
+#include "input/shape.h"
+#include "input/text_values.h"
+#include "output/cells.h"
+
+namespace keylake::cli {
+namespace {
+
+using Kind = JsonValue::Kind;
+using simdjson::ondemand::json_type;
+
+constexpr int kMaxDepth = 64;
+const JsonValue kAbsent;
+
+void read_value(simdjson::ondemand::value value, int depth, JsonValue& out) {
+  if (depth > kMaxDepth) refuse("it is nested more than {} deep", kMaxDepth);
+  const json_type type = value.type();
+  if (type == json_type::object) {
+    out.kind = Kind::kObject;
+    for (simdjson::ondemand::field member : value.get_object()) {
+      out.children.emplace_back().name = std::string_view(member.unescaped_key());
+      read_value(member.value(), depth + 1, out.children.back());
+    }
+  } else if (type == json_type::array) {
+    out.kind = Kind::kList;
+    for (simdjson::ondemand::value item : value.get_array()) {
+      read_value(item, depth + 1, out.children.emplace_back());
+    }
+  } else if (type == json_type::string) {
+    out.kind = Kind::kString;
+    out.text = std::string_view(value.get_string());
+  } else {
+    const std::string_view token = value.raw_json_token();
+    out.text = token.substr(0, token.find_last_not_of(" \t\r\n") + 1);
+    out.kind = out.text == "null" ? Kind::kNull : Kind::kWord;
+    const bool valid = type == json_type::number
+                           ? out.text.find_first_not_of("0123456789+-.eE") == std::string::npos
+                           : out.text == "null" || out.text == "true" || out.text == "false";
+    if (!valid) refuse("'{}' is not JSON", out.text);
+  }
+}
+
+std::string json_text(const JsonValue& value) {
+  if (value.kind == Kind::kString) return json_string(value.text);
+  if (value.kind != Kind::kList && value.kind != Kind::kObject) return value.text;
+  std::string inside;
+  for (const JsonValue& child : value.children) {
+    if (!inside.empty()) inside += ',';
+    if (value.kind == Kind::kObject) inside += json_string(child.name) + ':';
+    inside += json_text(child);
+  }
+  return value.kind == Kind::kList ? '[' + inside + ']' : '{' + inside + '}';
+}
+
+std::shared_ptr<arrow::Buffer> validity_of(const JsonValues& values, Kind wanted) {
+  arrow::TypedBufferBuilder<bool> valid;
+  for (const JsonValue* value : values) {
+    if (value->kind != Kind::kNull && value->kind != wanted) {
+      throw BadValue(valid.length(), fmt::format("{} is not {}", json_text(*value).substr(0, 100),
+                                                 wanted == Kind::kList ? "an array" : "an object"));
+    }
+    ok(valid.Append(value->kind == wanted));
+  }
+  return ok(valid.Finish());
+}
+
+Array struct_array(const JsonValues& values, const Type& type) {
+  const auto validity = validity_of(values, Kind::kObject);
+  const arrow::FieldVector& fields = type->fields();
+  std::vector<JsonValues> members(fields.size(), JsonValues(values.size(), &kAbsent));
+  for (int64_t row = 0; row < std::ssize(values); ++row) {
+    for (size_t place = 0; const JsonValue& child : values[row]->children) {
+      // Members usually come in the order of the fields.
+      if (place >= fields.size() || fields[place]->name() != child.name) {
+        place = std::ranges::find(fields, find_field(fields, child.name)) - fields.begin();
+      }
+      if (place == fields.size()) throw BadValue(row, fmt::format("'{}' is no field of it", child.name));
+      if (std::exchange(members[place++][row], &child) != &kAbsent) {
+        throw BadValue(row, fmt::format("'{}' is given twice", child.name));
+      }
+    }
+  }
+  arrow::ArrayVector children;
+  for (size_t i = 0; i < fields.size(); ++i) try {
+      children.push_back(json_array(members[i], fields[i]->type()));
+    } catch (const BadValue& bad) {
+      throw BadValue(bad.index, fmt::format("column '{}': {}", fields[i]->name(), bad.complaint));
+    }
+  return std::make_shared<arrow::StructArray>(type, values.size(), children, validity);
+}
+
+// A map is an object.
+Array list_array(const JsonValues& values, const Type& type) {
+  const auto* map = dynamic_cast<const arrow::MapType*>(type.get());
+  const auto validity = validity_of(values, map != nullptr ? Kind::kObject : Kind::kList);
+  std::vector<int32_t> offsets{0};
+  JsonValues items;
+  std::vector<std::optional<std::string_view>> names;
+  for (const JsonValue* value : values) {
+    for (const JsonValue& child : value->children) {
+      items.push_back(&child);
+      names.emplace_back(child.name);
+    }
+    offsets.push_back(static_cast<int32_t>(items.size()));
+  }
+  const auto count = std::ssize(values);
+  try {
+    if (map != nullptr) {
+      return std::make_shared<arrow::MapArray>(type, count, arrow::Buffer::FromVector(offsets),
+                                               parse_texts(text_array(names), map->key_type()),
+                                               json_array(items, map->item_type()), validity);
+    }
+    const arrow::ListArray lists(arrow::list(type->field(0)), count, arrow::Buffer::FromVector(offsets),
+                                 json_array(items, type->field(0)->type()), validity);
+    return ok(arrow::compute::Cast(lists, type));
+  } catch (const BadValue& bad) {
+    throw BadValue(std::ranges::upper_bound(offsets, bad.index) - offsets.begin() - 1, bad.complaint);
+  }
+}
+
+// A list or an object in a column of text is kept as JSON.
+Array scalar_array(const JsonValues& values, const Type& type) {
+  std::deque<std::string> made;
+  std::vector<std::optional<std::string_view>> texts;
+  for (const JsonValue* value : values) {
+    if (value->kind == Kind::kNull) {
+      texts.emplace_back();
+    } else {
+      const bool nested = value->kind == Kind::kList || value->kind == Kind::kObject;
+      texts.emplace_back(nested ? made.emplace_back(json_text(*value)) : value->text);
+    }
+  }
+  return parse_texts(text_array(texts), type);
+}
+
+}  // namespace
+
+JsonValue parse_json(std::string_view text) try {
+  static simdjson::ondemand::parser parser;
+  // In a list, a scalar needs no code of its own, and text after the value is seen.
+  const simdjson::padded_string padded(fmt::format("[{}]", text));
+  simdjson::ondemand::document document = parser.iterate(padded);
+  JsonValue list;
+  read_value(document.get_value(), 0, list);
+  if (list.children.size() != 1 || document.current_location().error() != simdjson::OUT_OF_BOUNDS) {
+    refuse("it is not one JSON value");
+  }
+  return std::move(list.children.front());
+} catch (const simdjson::simdjson_error& error) {
+  refuse("it is not JSON: {}", error.what());
+}
+
+Array json_array(const JsonValues& values, const Type& type) {
+  if (type->id() == arrow::Type::EXTENSION) {
+    return arrow::ExtensionType::WrapArray(
+        type, json_array(values, static_cast<const arrow::ExtensionType&>(*type).storage_type()));
+  }
+  if (type->id() == arrow::Type::STRUCT) return struct_array(values, type);
+  return arrow::is_nested(type->id()) ? list_array(values, type) : scalar_array(values, type);
+}
+
+}  // namespace keylake::cli

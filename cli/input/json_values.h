@@ -1,0 +1,31 @@
+// JSON values, and columns made of them. A number keeps its text, so it never passes through a
+// double on its way to a decimal or a key.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "status.h"
+
+namespace keylake::cli {
+
+struct JsonValue {
+  enum class Kind : uint8_t { kNull, kWord, kString, kList, kObject };
+
+  Kind kind = Kind::kNull;
+  std::string name;  // In the object that holds it.
+  std::string text;  // Of a string, a number or a boolean.
+  std::vector<JsonValue> children;
+};
+
+using JsonValues = std::vector<const JsonValue*>;
+
+// Throws InvalidArgument.
+JsonValue parse_json(std::string_view text);
+
+// An absent member is null. Throws BadValue.
+Array json_array(const JsonValues& values, const Type& type);
+
+}  // namespace keylake::cli

@@ -1,0 +1,113 @@
+#include "input/shape.h"
+
+#include <strings.h>
+
+#include <algorithm>
+#include <charconv>
+
+#include <arrow/type.h>
+#include <arrow/util/value_parsing.h>
+
+#include "input/text_values.h"
+
+namespace keylake::cli {
+namespace {
+
+template <class Number>
+bool parse_whole(std::string_view text, Number& number) {
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  return error == std::errc() && end == text.data() + text.size();
+}
+
+}  // namespace
+
+bool same_name(std::string_view left, std::string_view right) {
+  return left == right ||
+         (left.size() == right.size() && strncasecmp(left.data(), right.data(), left.size()) == 0);
+}
+
+std::shared_ptr<arrow::Field> find_field(const arrow::FieldVector& fields, std::string_view name) {
+  const auto found =
+      std::ranges::find_if(fields, [&](const auto& field) { return same_name(field->name(), name); });
+  return found == fields.end() ? nullptr : *found;
+}
+
+Shape::Kind Shape::number_kind(std::string_view text) {
+  const std::string_view digits = text.substr(text.starts_with('-') ? 1 : 0);
+  const size_t whole_digits = std::min(digits.find_first_not_of("0123456789"), digits.size());
+  if (whole_digits > 1 && digits.front() == '0') return kText;
+  if (whole_digits == digits.size()) {
+    constexpr int64_t kExactInDouble = int64_t{1} << 53;
+    int64_t integer = 0;
+    if (!parse_whole(text, integer)) return kText;
+    return integer < -kExactInDouble || integer > kExactInDouble ? kWideInteger : kInteger;
+  }
+  double number = 0;
+  return parse_whole(text, number) ? kFloat : kText;
+}
+
+Shape::Kind Shape::time_kind(std::string_view text) {
+  constexpr size_t kDateLength = 10;
+  int64_t micros = 0;
+  bool zoned = false;
+  if (!arrow::internal::ParseTimestampISO8601(text.data(), text.size(), arrow::TimeUnit::MICRO,
+                                              &micros, &zoned)) {
+    return kText;
+  }
+  if (text.size() == kDateLength) return kDate;
+  return zoned ? kZonedTime : kLocalTime;
+}
+
+void Shape::see_word(std::string_view text) {
+  if ((seen_ & kText) != 0 || is_null_word(text)) return;
+  const Kind kind = same_name(text, "true") || same_name(text, "false") ? kBoolean : number_kind(text);
+  seen_ |= kind == kText ? time_kind(text) : kind;
+}
+
+void Shape::see_string(std::string_view text) {
+  if ((seen_ & kText) == 0) seen_ |= time_kind(text);
+}
+
+void Shape::see_field(const std::shared_ptr<arrow::Field>& field) {
+  if (!declared_) declared_ = field;
+}
+
+Shape& Shape::member(std::string_view name) {
+  const auto found =
+      std::ranges::find_if(members_, [&](const Shape& other) { return same_name(other.name_, name); });
+  return found != members_.end() ? *found : members_.emplace_back(std::string(name));
+}
+
+Shape& Shape::item() { return item_.empty() ? item_.emplace_back(name_) : item_.front(); }
+
+Type Shape::type() const {
+  const auto only = [&](int kinds) { return seen_ != 0 && (seen_ & ~kinds) == 0; };
+  if (only(kBoolean)) return arrow::boolean();
+  if (only(kInteger | kWideInteger)) return arrow::int64();
+  if (only(kInteger | kFloat)) return arrow::float64();
+  if (only(kDate)) return arrow::date32();
+  if (only(kDate | kLocalTime)) return arrow::timestamp(arrow::TimeUnit::MICRO);
+  if (only(kZonedTime)) return arrow::timestamp(arrow::TimeUnit::MICRO, "UTC");
+  if (only(kList)) return arrow::list(item_.empty() ? arrow::utf8() : item_.front().type());
+  if (only(kObject) && !members_.empty()) return arrow::struct_(fields());
+  return arrow::utf8();
+}
+
+arrow::FieldVector Shape::fields(const arrow::FieldVector& known,
+                                 const std::vector<std::string>& exact) const {
+  arrow::FieldVector fields;
+  for (const Shape& member : members_) {
+    if (member.declared_) {
+      fields.push_back(member.declared_);
+      continue;
+    }
+    const auto given = find_field(known, member.name_);
+    const Type type = given ? given->type() : member.type();
+    const bool as_typed = type->id() == arrow::Type::DOUBLE &&
+                          std::ranges::any_of(exact, [&](auto& name) { return same_name(name, member.name_); });
+    fields.push_back(arrow::field(member.name_, as_typed ? arrow::utf8() : type));
+  }
+  return fields;
+}
+
+}  // namespace keylake::cli

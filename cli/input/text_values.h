@@ -1,0 +1,29 @@
+// Text as values of a column's type.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "status.h"
+
+namespace keylake::cli {
+
+// Whoever catches this knows which row and column the index stands for.
+struct BadValue : std::exception {
+  BadValue(int64_t at, std::string why) : index(at), complaint(std::move(why)) {}
+
+  int64_t index;
+  std::string complaint;
+};
+
+// NA, null and the like. They mean null in any column but one of text, where NA may be Namibia.
+bool is_null_word(std::string_view text);
+
+Array text_array(const std::vector<std::optional<std::string_view>>& texts);
+
+// Binary is hexadecimal, and nested values are JSON. Throws BadValue rather than round or guess.
+Array parse_texts(const Array& texts, const Type& type);
+
+}  // namespace keylake::cli

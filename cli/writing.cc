@@ -1,0 +1,67 @@
+#include "writing.h"
+
+#include <atomic>
+#include <csignal>
+#include <cstdio>
+
+#include "output/records.h"
+
+namespace keylake::cli {
+namespace {
+
+std::atomic<bool> interrupted = false;
+
+void on_signal(int number) {
+  interrupted = true;
+  std::signal(number, SIG_DFL);
+}
+
+}  // namespace
+
+Arguments Writing::arguments() {
+  return {{"table", &uri, "The table's path"},
+          {"--timeout", &timeout_seconds, "Give up after this many seconds"},
+          {"--no-sync", &no_sync, "Skip fsync: a power cut may then lose or damage commits"},
+          printer.argument()};
+}
+
+WriteOptions Writing::write_options() const {
+  WriteOptions options{.interrupted = [] { return interrupted.load(); }};
+  if (timeout_seconds) {
+    if (!(*timeout_seconds >= 0)) throw UsageError("--timeout cannot be negative");
+    options.timeout = std::chrono::duration_cast<std::chrono::nanoseconds>(
+        std::chrono::duration<double>(std::min(*timeout_seconds, 1e9)));
+  }
+  std::signal(SIGINT, on_signal);
+  std::signal(SIGTERM, on_signal);
+  return options;
+}
+
+void Writing::write(const Table& table, const Statement& statement) const {
+  report(table.write(statement, write_options()));
+}
+
+void Writing::report(const Receipt& receipt) const try {
+  std::signal(SIGPIPE, SIG_IGN);
+  printer.print(Records(std::vector{receipt})
+                    .column("version", &Receipt::version)
+                    .column("inserted", &Receipt::inserted)
+                    .column("updated", &Receipt::updated)
+                    .column("deleted", &Receipt::deleted)
+                    .column("skipped", &Receipt::skipped)
+                    .column("replayed", &Receipt::replayed)
+                    .column("attempts", &Receipt::attempts)
+                    .column("commit_id", &Receipt::commit_id)
+                    .batch());
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "keylake: the write succeeded, but its receipt was not printed: %s\n",
+               error.what());
+}
+
+Arguments Loading::file_arguments() {
+  Arguments arguments = input.arguments();
+  arguments.push_back({"files", &paths, "CSV, TSV, JSON Lines, Parquet or Arrow; - is stdin"});
+  return arguments;
+}
+
+}  // namespace keylake::cli

@@ -1,0 +1,38 @@
+// What the commands that write have in common.
+#pragma once
+
+#include "command.h"
+#include "input/input.h"
+#include "keylake/keylake.h"
+#include "output/printer.h"
+
+namespace keylake::cli {
+
+struct Writing {
+  std::string uri;
+  bool no_sync = false;
+  std::optional<double> timeout_seconds;
+  Printer printer;
+
+  Arguments arguments();
+
+  OpenOptions open_options() const { return {.durable = !no_sync}; }
+  Table open() const { return Table::open(uri, open_options()); }
+  // From this call on, the first SIGINT or SIGTERM cancels the write, and a second ends the process.
+  WriteOptions write_options() const;
+
+  void write(const Table& table, const Statement& statement) const;
+  // Never throws: the write stands whether or not its receipt can be printed.
+  void report(const Receipt& receipt) const;
+};
+
+// A write whose rows come from files.
+struct Loading : Writing {
+  std::vector<std::string> paths;
+  InputOptions input;
+
+  Arguments file_arguments();
+  Data data_for(const Table& table) const { return read_files(paths, input, *table.schema()); }
+};
+
+}  // namespace keylake::cli

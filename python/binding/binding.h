@@ -1,0 +1,21 @@
+// The parts of the module `keylake._core`. It mirrors the C++ API; the package adds the rest.
+#pragma once
+
+#include <nanobind/nanobind.h>
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include "capsules.h"
+#include "gil.h"
+#include "keylake/keylake.h"
+
+namespace keylake::python {
+
+void translate_errors();
+void bind_statements(nb::module_& module);
+void bind_reader(nb::module_& module);
+void bind_table(nb::module_& module);
+
+}  // namespace keylake::python

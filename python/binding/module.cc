@@ -1,0 +1,13 @@
+#include "binding.h"
+
+NB_MODULE(_core, module) {
+  using namespace keylake::python;
+  // Daemon threads may still hold tables when the interpreter exits.
+  nb::set_leak_warnings(false);
+  module.attr("__version__") = std::string(keylake::kVersion);
+  wait_for_calls_at_exit();
+  translate_errors();
+  bind_statements(module);
+  bind_reader(module);
+  bind_table(module);
+}

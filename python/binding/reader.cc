@@ -1,0 +1,78 @@
+// The reads that tables, snapshots and transactions share.
+#include <mutex>
+
+#include <nanobind/stl/unique_ptr.h>
+
+#include "binding.h"
+
+namespace keylake::python {
+namespace {
+
+// Python may call one scan from several threads.
+struct SharedScan {
+  std::unique_ptr<Scan> scan;
+  std::mutex mutex{};
+};
+
+nb::list files_of(const Reader& reader) {
+  nb::list files;
+  for (const FileDetails& file : without_gil([&] { return reader.files(); })) {
+    nb::dict details;
+    details["path"] = file.path;
+    details["size_bytes"] = file.size_bytes;
+    details["physical_rows"] = file.physical_rows;
+    details["live_rows"] = file.live_rows;
+    details["index_bytes"] = file.index_bytes;
+    details["partition_values"] = file.partition_values;
+    files.append(details);
+  }
+  return files;
+}
+
+}  // namespace
+
+void bind_reader(nb::module_& module) {
+  nb::class_<SharedScan>(module, "Scan")
+      .def("schema", [](const SharedScan& self) { return to_python(self.scan->schema()); })
+      .def("next", [](SharedScan& self) {
+        return to_python(without_gil([&] {
+          const std::scoped_lock lock(self.mutex);
+          return self.scan->next();
+        }));
+      });
+
+  nb::class_<ReadOptions>(module, "ReadOptions")
+      .def(nb::init<>())
+      .def_rw("columns", &ReadOptions::columns);
+
+  const nb::call_guard<WithoutGil> unlocked;
+  nb::class_<Reader>(module, "Reader")
+      .def("uri", [](const Reader& self) { return nb::bytes(self.uri().c_str()); })
+      .def("version", &Reader::version, unlocked)
+      .def("primary_key", &Reader::primary_key, unlocked)
+      .def("partition_by", &Reader::partition_by, unlocked)
+      .def("properties", &Reader::properties, unlocked)
+      .def("count", &Reader::count, unlocked)
+      .def("files", files_of)
+      .def("schema",
+           [](const Reader& self) { return to_python(without_gil([&] { return self.schema(); })); })
+      .def("read",
+           [](const Reader& self, const ReadOptions& options) {
+             return to_python(without_gil([&] { return self.read(options); }));
+           })
+      .def(
+          "scan",
+          [](const Reader& self, const ReadOptions& options) {
+            return std::make_unique<SharedScan>(self.scan(options));
+          },
+          unlocked)
+      .def(
+          "get",
+          [](const Reader& self, nb::handle keys, const Columns& columns) {
+            const Data data = import_data(keys);
+            return to_python(without_gil([&] { return self.get(data, columns); }));
+          },
+          nb::arg("keys"), nb::arg("columns").none());
+}
+
+}  // namespace keylake::python

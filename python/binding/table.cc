@@ -1,0 +1,132 @@
+// Tables, snapshots and transactions.
+#include <variant>
+
+#include <arrow/type.h>
+
+#include "binding.h"
+#include "signals.h"
+
+namespace keylake::python {
+namespace {
+
+std::string text_of(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
+
+template <class Counts>
+nb::dict counts_of(const Counts& counts) {
+  nb::dict fields;
+  fields["inserted"] = counts.inserted;
+  fields["updated"] = counts.updated;
+  fields["deleted"] = counts.deleted;
+  fields["skipped"] = counts.skipped;
+  fields["attempts"] = counts.attempts;
+  fields["commit_id"] = counts.commit_id;
+  return fields;
+}
+
+nb::dict fields_of(const Receipt& receipt) {
+  nb::dict fields = counts_of(receipt);
+  fields["version"] = receipt.version;
+  fields["replayed"] = receipt.replayed;
+  return fields;
+}
+
+nb::dict fields_of(const Commit& commit) {
+  nb::list statements;
+  for (const StatementRecord& record : commit.statements) {
+    nb::dict statement;
+    statement["operation"] = record.operation;
+    statement["parameters"] = record.parameters;
+    statement.update(counts_of(record));
+    statements.append(statement);
+  }
+  nb::dict fields;
+  fields["version"] = commit.version;
+  fields["timestamp"] = commit.timestamp.time_since_epoch().count();
+  fields["operation"] = commit.operation;
+  fields["parameters"] = commit.parameters;
+  fields["engine"] = commit.engine;
+  fields["statements"] = statements;
+  return fields;
+}
+
+void bind_options(nb::module_& module) {
+  nb::class_<OpenOptions>(module, "OpenOptions")
+      .def(nb::init<std::map<std::string, std::string>, bool>())
+      .def_ro("storage_options", &OpenOptions::storage_options)
+      .def_ro("durable", &OpenOptions::durable);
+
+  nb::class_<CreateOptions>(module, "CreateOptions")
+      .def(nb::init<>())
+      .def_rw("primary_key", &CreateOptions::primary_key)
+      .def_rw("partition_by", &CreateOptions::partition_by)
+      .def_rw("deletion_vectors", &CreateOptions::deletion_vectors)
+      .def_rw("properties", &CreateOptions::properties)
+      .def_rw("exist_ok", &CreateOptions::exist_ok);
+}
+
+void bind_transaction(nb::module_& module) {
+  nb::class_<Transaction, Reader>(module, "Transaction")
+      .def("write",
+           [](Transaction& self, const Statement& statement, const WriteOptions& given) {
+             Signals::during(given, [&](const WriteOptions& options) {
+               self.write(statement, options);
+               return std::monostate();
+             });
+           })
+      .def("commit",
+           [](Transaction& self, const WriteOptions& given) {
+             return fields_of(Signals::during(
+                 given, [&](const WriteOptions& options) { return self.commit(options); }));
+           })
+      .def("rollback", &Transaction::rollback, nb::call_guard<WithoutGil>())
+      .def("is_open", &Transaction::is_open, nb::call_guard<WithoutGil>());
+}
+
+}  // namespace
+
+void bind_table(nb::module_& module) {
+  bind_options(module);
+  bind_transaction(module);
+  const nb::class_<Snapshot, Reader> snapshot(module, "Snapshot");
+
+  const nb::call_guard<WithoutGil> unlocked;
+  nb::class_<Table, Reader>(module, "Table")
+      .def_static("create",
+                  [](const nb::bytes& uri, nb::handle schema, const CreateOptions& create,
+                     const OpenOptions& open, const WriteOptions& given) {
+                    return Signals::during(given, [&, path = text_of(uri), columns = import_schema(schema)](
+                                                      const WriteOptions& options) {
+                      return Table::create(path, *columns, create, open, options);
+                    });
+                  })
+      .def_static("open",
+                  [](const nb::bytes& uri, const OpenOptions& options) {
+                    return without_gil([&, path = text_of(uri)] { return Table::open(path, options); });
+                  })
+      .def("write",
+           [](const Table& self, const Statement& statement, const WriteOptions& given) {
+             return fields_of(Signals::during(
+                 given, [&](const WriteOptions& options) { return self.write(statement, options); }));
+           })
+      .def("transaction", &Table::transaction, nb::arg("version").none(), nb::arg("options"), unlocked)
+      .def("snapshot", nb::overload_cast<std::optional<int64_t>>(&Table::snapshot, nb::const_),
+           nb::arg("version").none(), unlocked)
+      .def(
+          "snapshot_at",
+          [](const Table& self, int64_t millis) {
+            return self.snapshot(Timestamp(std::chrono::milliseconds(millis)));
+          },
+          unlocked)
+      .def(
+          "history",
+          [](const Table& self, std::optional<int64_t> limit) {
+            nb::list commits;
+            for (const Commit& commit : without_gil([&] { return self.history(limit); })) {
+              commits.append(fields_of(commit));
+            }
+            return commits;
+          },
+          nb::arg("limit").none());
+}
+
+}  // namespace keylake::python

@@ -1,0 +1,49 @@
+"""Delta Lake tables with enforced primary keys and writers that do not abort."""
+
+from keylake._core import Cancel, __version__
+from keylake._errors import (
+    AlreadyExists,
+    Cancelled,
+    Conflict,
+    ConstraintViolation,
+    Corrupt,
+    DuplicateKey,
+    Error,
+    Expired,
+    InvalidArgument,
+    NotFound,
+    OutcomeUnknown,
+    Unavailable,
+    Unsupported,
+)
+from keylake._records import Receipt
+from keylake._table import Snapshot, Table, create, open
+from keylake._transaction import Transaction
+
+__all__ = [
+    "AlreadyExists",
+    "Cancel",
+    "Cancelled",
+    "Conflict",
+    "ConstraintViolation",
+    "Corrupt",
+    "DuplicateKey",
+    "Error",
+    "Expired",
+    "InvalidArgument",
+    "NotFound",
+    "OutcomeUnknown",
+    "Receipt",
+    "Snapshot",
+    "Table",
+    "Transaction",
+    "Unavailable",
+    "Unsupported",
+    "__version__",
+    "create",
+    "open",
+]
+
+for _name in __all__:
+    if isinstance(globals()[_name], type):
+        globals()[_name].__module__ = __name__

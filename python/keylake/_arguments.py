@@ -1,0 +1,77 @@
+"""Python's ways of giving names and options, as the C++ library takes them."""
+
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime, timedelta
+from numbers import Integral, Real
+from typing import TypedDict
+
+from keylake import _core
+from keylake._errors import InvalidArgument
+
+Names = str | Sequence[str]
+
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_LONGEST_TIMEOUT_SECONDS = 1e9
+
+
+class WriteOptions(TypedDict, total=False):
+    """What every write takes. `timeout` is in seconds."""
+
+    timeout: float | None
+    cancel: _core.Cancel | None
+
+
+def write_options(options: WriteOptions) -> _core.WriteOptions:
+    native = _core.WriteOptions()
+    for name in options.keys() - WriteOptions.__optional_keys__:
+        raise TypeError(f"unknown option '{name}'")
+    if (timeout := options.get("timeout")) is not None:
+        if not isinstance(timeout, Real) or not timeout >= 0:
+            raise InvalidArgument(f"timeout must be a number of seconds, not {timeout!r}")
+        native.timeout = timedelta(seconds=min(float(timeout), _LONGEST_TIMEOUT_SECONDS))
+    if (cancel := options.get("cancel")) is not None:
+        if not isinstance(cancel, _core.Cancel):
+            raise InvalidArgument(f"cancel must be a keylake.Cancel, not {cancel!r}")
+        native.cancel = cancel
+    return native
+
+
+def names(option: str, given: Names | None) -> list[str]:
+    if given is None:
+        return []
+    listed = [given] if isinstance(given, str) else given
+    if not isinstance(listed, Sequence) or not all(isinstance(name, str) for name in listed):
+        raise InvalidArgument(f"{option} must be a name or a list of names, not {given!r}")
+    return list(listed)
+
+
+def texts(option: str, given: Mapping[str, str] | None) -> dict[str, str]:
+    for name, value in (given or {}).items():
+        if not isinstance(name, str) or not isinstance(value, str):
+            raise InvalidArgument(f"{option} must map text to text, and {name!r} does not")
+    return dict(given or {})
+
+
+def integer(option: str, given: int | None) -> int | None:
+    if given is None:
+        return None
+    if not isinstance(given, Integral) or isinstance(given, bool) or abs(int(given)) >= 2**63:
+        raise InvalidArgument(f"{option} must be a 64-bit integer, not {given!r}")
+    return int(given)
+
+
+def choice(option: str, given: str, *allowed: str) -> str:
+    if given not in allowed:
+        raise InvalidArgument(f"{option} must be {' or '.join(map(repr, allowed))}, not {given!r}")
+    return given
+
+
+def milliseconds(timestamp: datetime | str) -> int:
+    """Since 1970. A time that names no zone is in UTC."""
+    try:
+        time = timestamp if isinstance(timestamp, datetime) else datetime.fromisoformat(timestamp)
+    except (TypeError, ValueError):
+        raise InvalidArgument(
+            f"timestamp must be a datetime or ISO 8601 text, not {timestamp!r}"
+        ) from None
+    return (time.replace(tzinfo=time.tzinfo or UTC) - EPOCH) // timedelta(milliseconds=1)

@@ -1,0 +1,63 @@
+"""The exceptions of keylake, named for what the caller does next."""
+
+from typing import Any
+
+
+class Error(Exception):
+    """A write that raises any of these but OutcomeUnknown did not commit."""
+
+
+class InvalidArgument(Error):
+    """Fix the call."""
+
+
+class NotFound(Error):
+    """There is no such table or version."""
+
+
+class AlreadyExists(Error):
+    """Another table is there."""
+
+
+class Unsupported(Error):
+    """The table or its place needs something that keylake lacks."""
+
+
+class ConstraintViolation(Error):
+    """Fix the data."""
+
+
+class DuplicateKey(ConstraintViolation):
+    """Two rows would share `key`: a value, or a tuple for a composite key."""
+
+    def __init__(self, message: str, key: Any = None) -> None:
+        super().__init__(message)
+        self.key = key
+
+
+class Conflict(Error):
+    """Something that the transaction read has changed: read again and redo it."""
+
+
+class Unavailable(Error):
+    """The storage failed: retry the call as it is."""
+
+
+class Cancelled(Error):
+    """The write was cancelled or ran out of time."""
+
+
+class Expired(Error):
+    """The history is gone: restart from a snapshot."""
+
+
+class Corrupt(Error):
+    """A file is damaged: stop and inspect."""
+
+
+class OutcomeUnknown(Error):
+    """The write may have committed. `token` names the log entry that would hold it."""
+
+    def __init__(self, message: str, token: str = "") -> None:
+        super().__init__(message)
+        self.token = token

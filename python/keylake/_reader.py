@@ -1,0 +1,89 @@
+"""The reads that a table, a snapshot and a transaction all offer."""
+
+import os
+from typing import TYPE_CHECKING, Any
+
+import pyarrow as pa
+
+from keylake import _arguments, _core, _data
+from keylake._arguments import Names
+from keylake._records import FileDetails
+
+if TYPE_CHECKING:
+    import pandas
+    import polars
+
+
+class Reader:
+    """Each call sees one version. `columns` are literal names, `_file` and `_position` among them."""
+
+    _native: _core.Reader
+
+    @property
+    def uri(self) -> str:
+        return os.fsdecode(self._native.uri())
+
+    @property
+    def version(self) -> int:
+        return self._native.version()
+
+    @property
+    def schema(self) -> pa.Schema:
+        return self._native.schema()
+
+    @property
+    def primary_key(self) -> list[str]:
+        """The key's columns; empty if there is no key."""
+        return self._native.primary_key()
+
+    @property
+    def partition_by(self) -> list[str]:
+        return self._native.partition_by()
+
+    @property
+    def properties(self) -> dict[str, str]:
+        return self._native.properties()
+
+    def files(self) -> list[FileDetails]:
+        """The data files, oldest first."""
+        return self._native.files()
+
+    def count(self) -> int:
+        """The number of rows."""
+        return self._native.count()
+
+    def to_arrow(self, columns: Names | None = None) -> pa.Table:
+        """All the rows, in no promised order."""
+        return self._native.read(_read_options(columns))
+
+    def to_pandas(self, columns: Names | None = None) -> "pandas.DataFrame":
+        """As `to_arrow`."""
+        return self.to_arrow(columns).to_pandas()
+
+    def to_polars(self, columns: Names | None = None) -> "polars.DataFrame":
+        """As `to_arrow`."""
+        import polars
+
+        return polars.DataFrame(self.to_arrow(columns))
+
+    def scan(self, columns: Names | None = None) -> pa.RecordBatchReader:
+        """As `to_arrow`, in bounded memory."""
+        scan: Any = self._native.scan(_read_options(columns))
+        return pa.RecordBatchReader.from_batches(scan.schema(), iter(scan.next, None))
+
+    def get(self, keys: _data.Keys, columns: Names | None = None) -> pa.Table:
+        """The rows with these keys, each once, in the order asked for; an absent key gives none.
+
+        `keys` is a list of values, a list of tuples for a composite key, or data.
+        """
+        return self._native.get(self._keys(keys), _read_options(columns).columns)
+
+    def _keys(self, keys: _data.Keys) -> _data.ArrowStream:
+        return _data.keys(keys, self._native.primary_key, self._native.schema)
+
+
+def _read_options(columns: Names | None) -> _core.ReadOptions:
+    options = _core.ReadOptions()
+    if columns is not None:
+        options.columns = _arguments.names("columns", columns)
+    return options

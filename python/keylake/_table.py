@@ -1,0 +1,123 @@
+"""Tables and their snapshots."""
+
+import os
+from collections.abc import Mapping
+from datetime import datetime, timedelta
+from typing import Any, Unpack
+
+import pyarrow as pa
+
+from keylake import _arguments, _core
+from keylake._arguments import Names, WriteOptions, integer, write_options
+from keylake._errors import InvalidArgument
+from keylake._reader import Reader
+from keylake._records import Commit, Receipt
+from keylake._transaction import Transaction
+from keylake._writer import Writer
+
+
+class Snapshot(Reader):
+    """One version of a table, which never changes. Get one from `Table.snapshot`."""
+
+    def __init__(self, table: "Table", native: _core.Snapshot) -> None:
+        self._table = table
+        self._native = native
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Table.snapshot, (self._table, self.version)
+
+    def __repr__(self) -> str:
+        return f"keylake.Snapshot({self.uri!r}, version={self.version})"
+
+
+class Table(Writer[Receipt]):
+    """A Delta table. Get one from `create` or `open`.
+
+    It always acts on the newest version. Threads can share it, it can be pickled, and it works
+    after a fork.
+    """
+
+    _native: _core.Table
+
+    def __init__(self, native: _core.Table, options: _core.OpenOptions) -> None:
+        self._native = native
+        self._options = options
+
+    def snapshot(
+        self, version: int | None = None, timestamp: datetime | str | None = None
+    ) -> Snapshot:
+        """The table at a version, at a time (in UTC unless it names a zone), or as it is now."""
+        if timestamp is None:
+            return Snapshot(self, self._native.snapshot(integer("version", version)))
+        if version is not None:
+            raise InvalidArgument("give a version or a timestamp, not both")
+        return Snapshot(self, self._native.snapshot_at(_arguments.milliseconds(timestamp)))
+
+    def transaction(
+        self, version: int | None = None, **options: Unpack[WriteOptions]
+    ) -> Transaction:
+        """Begin a transaction on `version`, by default the newest. The options bound all of it."""
+        return Transaction(
+            self._native.transaction(integer("version", version), write_options(options))
+        )
+
+    def history(self, limit: int | None = None) -> list[Commit]:
+        """The commits, newest first, each with its statements."""
+        commits = self._native.history(integer("limit", limit))
+        for commit in commits:
+            commit["timestamp"] = _arguments.EPOCH + timedelta(milliseconds=commit["timestamp"])
+        return commits
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return open, (self.uri, self._options.storage_options, self._options.durable)
+
+    def __repr__(self) -> str:
+        return f"keylake.Table({self.uri!r})"
+
+    def _write(self, statement: _core.Statement, options: WriteOptions) -> Receipt:
+        return Receipt(**self._native.write(statement, write_options(options)))
+
+
+def create(
+    uri: str | os.PathLike[str],
+    schema: pa.Schema,
+    primary_key: Names | None = None,
+    partition_by: Names | None = None,
+    *,
+    deletion_vectors: bool = True,
+    properties: Mapping[str, str] | None = None,
+    exist_ok: bool = False,
+    storage_options: Mapping[str, str] | None = None,
+    durable: bool = True,
+    **options: Unpack[WriteOptions],
+) -> Table:
+    """Make an empty table. The key's columns become NOT NULL.
+
+    `deletion_vectors=False` rewrites a file to change its rows, for readers that lack them.
+    `exist_ok=True` accepts a table that has the same columns, key and partitioning.
+    """
+    if not hasattr(schema, "__arrow_c_schema__"):
+        raise InvalidArgument(f"schema must be an Arrow schema, not a {type(schema).__name__}")
+    design = _core.CreateOptions()
+    design.primary_key = _arguments.names("primary_key", primary_key)
+    design.partition_by = _arguments.names("partition_by", partition_by)
+    design.deletion_vectors = bool(deletion_vectors)
+    design.properties = _arguments.texts("properties", properties)
+    design.exist_ok = bool(exist_ok)
+    access = _open_options(storage_options, durable)
+    native = _core.Table.create(os.fsencode(uri), schema, design, access, write_options(options))
+    return Table(native, access)
+
+
+def open(
+    uri: str | os.PathLike[str],
+    storage_options: Mapping[str, str] | None = None,
+    durable: bool = True,
+) -> Table:
+    """Open a table. `durable=False` skips fsync, so a power cut may lose or damage commits."""
+    access = _open_options(storage_options, durable)
+    return Table(_core.Table.open(os.fsencode(uri), access), access)
+
+
+def _open_options(storage_options: Mapping[str, str] | None, durable: bool) -> _core.OpenOptions:
+    return _core.OpenOptions(_arguments.texts("storage_options", storage_options), bool(durable))

@@ -1,0 +1,48 @@
+"""Writes that commit together or not at all."""
+
+from typing import Self, Unpack
+
+from keylake import _core
+from keylake._arguments import WriteOptions, write_options
+from keylake._records import Receipt
+from keylake._writer import Writer
+
+
+class Transaction(Writer[None]):
+    """Has a table's reads and writes, and sees its own. Get one from `Table.transaction`.
+
+    Its writes are planned again at commit, so they return nothing. A refused one ends it.
+    As a context manager, it commits unless the block raises.
+    """
+
+    _native: _core.Transaction
+
+    def __init__(self, native: _core.Transaction) -> None:
+        self._native = native
+        self._ended_by_caller = False
+        self.receipt: Receipt | None = None
+
+    def commit(self, **options: Unpack[WriteOptions]) -> Receipt:
+        """Raises Conflict only if something that the transaction read has changed."""
+        native_options = write_options(options)
+        self._ended_by_caller = True
+        self.receipt = Receipt(**self._native.commit(native_options))
+        return self.receipt
+
+    def rollback(self) -> None:
+        """Drop its writes."""
+        self._ended_by_caller = True
+        self._native.rollback()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, raised: type[BaseException] | None, *_: object) -> None:
+        if raised is not None:
+            self.rollback()
+        elif not self._ended_by_caller:
+            # This raises if the block swallowed a refusal, which must not pass for success.
+            self.commit()
+
+    def _write(self, statement: _core.Statement, options: WriteOptions) -> None:
+        self._native.write(statement, write_options(options))

@@ -1,0 +1,16 @@
+find_package(GTest QUIET)
+keylake_require(GTest_FOUND "the development files of GoogleTest")
+
+file(GLOB sources CONFIGURE_DEPENDS *.cc)
+add_executable(keylake_tests ${sources})
+target_include_directories(keylake_tests PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(keylake_tests PRIVATE keylake ${keylake_plain_libraries} GTest::gtest_main)
+
+include(GoogleTest)
+gtest_discover_tests(keylake_tests DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 120)
+
+add_executable(keylake_example ${PROJECT_SOURCE_DIR}/examples/upsert.cc)
+target_link_libraries(keylake_example PRIVATE keylake)
+add_test(NAME Example.Upserts
+         COMMAND sh -c "d=$(mktemp -d) && $<TARGET_FILE:keylake_example> $d; rm -r $d")
+set_tests_properties(Example.Upserts PROPERTIES PASS_REGULAR_EXPRESSION "inserted 1, updated 1, 3 rows")

@@ -1,0 +1,89 @@
+// Log entries, deletion vectors and paths.
+#include <gtest/gtest.h>
+
+#include "delta/deletion_vector.h"
+#include "delta/entry.h"
+#include "delta/paths.h"
+#include "delta/stats.h"
+
+namespace keylake::delta {
+namespace {
+
+RowSet rows(const std::vector<Position>& positions) { return RowSet::of(positions); }
+
+Entry sample_entry() {
+  Entry entry;
+  entry.info.id = "id";
+  entry.adds.push_back({.file = {.path = "a%20b.parquet",
+                                 .partition_values = {{"day", "\"1\"\n"}, {"none", ""}},
+                                 .size = 9,
+                                 .stats = write_stats(3, {}),
+                                 .tags = {{"t", "v"}}},
+                        .vector = inline_vector(encode_vector(rows({1})), 1)});
+  return entry;
+}
+
+TEST(Entry, SurvivesWritingAndParsing) {
+  const std::string text = write_entry(sample_entry());
+  EXPECT_EQ(write_entry(parse_entry(text)), text);
+  EXPECT_EQ(parse_entry(text).adds.at(0).file.partition_values.at("day"), "\"1\"\n");
+}
+
+TEST(Entry, CutOrAlteredIsCorrupt) {
+  const std::string text = write_entry(sample_entry());
+  for (size_t length = 0; length < text.size(); ++length) {
+    EXPECT_THROW(parse_entry(text.substr(0, length)), Corrupt) << length;
+  }
+  std::string altered = text;
+  altered[text.find("\"size\":9") + 7] = '8';
+  EXPECT_THROW(parse_entry(altered), Corrupt);
+}
+
+TEST(Entry, IsToldFromOtherFilesOfTheLog) {
+  EXPECT_EQ(entry_version("00000000000000000012.json"), 12);
+  EXPECT_FALSE(entry_version("00000000000000000012.crc"));
+  EXPECT_FALSE(entry_version("00000000000000000001.00000000000000000003.compacted.json"));
+}
+
+TEST(DeletionVector, SurvivesInlineAndInAFile) {
+  for (const RowSet& dead : {rows({0}), rows({3, 4, 70000}), RowSet::range(5, 99999)}) {
+    const std::string encoded = encode_vector(dead);
+    EXPECT_EQ(decode_vector(inline_vector(encoded, dead.size()), "", 100000), dead);
+
+    VectorFile file(Uuid::from_random(1, 2));
+    file.add(encode_vector(rows({9})), 1);
+    const VectorDescriptor second = file.add(encoded, dead.size());
+    const VectorPlace place = locate_vector(second).value_or(VectorPlace{});
+    EXPECT_EQ(object_name(place.path), file.name());
+    std::string stored = file.bytes().substr(place.offset, place.length);
+    EXPECT_EQ(decode_vector(second, stored, 100000), dead);
+    stored[stored.size() / 2] ^= 1;
+    EXPECT_THROW(decode_vector(second, stored, 100000), Corrupt);
+  }
+}
+
+TEST(DeletionVector, MustFitItsFileAndDescriptor) {
+  const std::string encoded = encode_vector(rows({1, 5}));
+  EXPECT_THROW(decode_vector(inline_vector(encoded, 2), "", 5), Corrupt);
+  EXPECT_THROW(decode_vector(inline_vector(encoded, 3), "", 6), Corrupt);
+}
+
+TEST(Path, IsEscapedOnDiskAndAgainInTheLog) {
+  const std::string path = new_data_path({"p"}, {{"p", "a:b/.."}}, Uuid());
+  EXPECT_TRUE(path.starts_with("p=a%253Ab%252F../")) << path;
+  EXPECT_TRUE(object_name(path).starts_with("p=a%3Ab%2F../"));
+}
+
+TEST(Path, CannotLeaveTheTable) {
+  for (const char* path : {"../x", "a/%2E%2E/%2E%2E/x", "/etc/x", "file:///x", "s3://bucket/x"}) {
+    EXPECT_THROW(object_name(path), Unsupported) << path;
+  }
+}
+
+TEST(Stats, KeepEveryDigitWhenLoosened) {
+  const std::string stats = write_stats(2, {{"d", 0, "0.10000000000000000001", "9007199254740993"}});
+  EXPECT_EQ(loosen_stats(stats, 2), stats.substr(0, stats.size() - 1) + R"(,"tightBounds":false})");
+}
+
+}  // namespace
+}  // namespace keylake::delta

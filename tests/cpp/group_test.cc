@@ -1,0 +1,116 @@
+// Writes that arrive while another is committing share the next entry.
+#include "delta/entry.h"
+#include "rig.h"
+
+namespace keylake::testing {
+namespace {
+
+class GroupCommit : public Rig {
+ protected:
+  // Runs `arrive` during the commit of a write of the key 1000.
+  void while_busy(const std::function<void()>& arrive) {
+    store->before_claim(arrive);
+    write(Upsert{batch_of({{1000, "first"}})});
+  }
+
+  delta::Entry entry(int64_t version) const {
+    return delta::parse_entry(store->get_all(delta::entry_name(version)).value_or(""));
+  }
+
+  std::future<Receipt> a;
+  std::future<Receipt> b;
+};
+WITH_AND_WITHOUT_VECTORS(GroupCommit);
+
+TEST_P(GroupCommit, TwoDeletesFromOneFileAreOneAddAndOneRemove) {
+  rival.write(Insert{batch_of(range_of(0, 3, "a"))});
+  while_busy([&] {
+    a = enqueue(DeleteKeys{batch_of({{0, ""}})});
+    b = enqueue(DeleteKeys{batch_of({{1, ""}})});
+  });
+  EXPECT_EQ(a.get().version, 3);
+  EXPECT_EQ(b.get().version, 3);
+  EXPECT_EQ(entry(3).adds.size(), 1);
+  EXPECT_EQ(entry(3).removes.size(), 1);
+  EXPECT_EQ(content(), (Content{{2, "a"}, {1000, "first"}}));
+}
+
+TEST_P(GroupCommit, MembersSeeEachOtherAndShareOneFile) {
+  while_busy([&] {
+    a = enqueue(Upsert{batch_of({{1, "a"}, {2, "a"}})});
+    b = enqueue(Upsert{batch_of({{2, "b"}, {3, "b"}})});
+  });
+  const Receipt first = a.get();
+  const Receipt second = b.get();
+  EXPECT_EQ(first.inserted, 2);
+  EXPECT_EQ(second.updated, 1);
+  EXPECT_EQ(content(), (Content{{1, "a"}, {2, "b"}, {3, "b"}, {1000, "first"}}));
+  ASSERT_EQ(entry(2).adds.size(), 1);
+  EXPECT_FALSE(entry(2).adds[0].vector.has_value());
+
+  const Commit commit = rival.history(1).front();
+  EXPECT_EQ(commit.operation, "GROUP");
+  ASSERT_EQ(commit.statements.size(), 2);
+  EXPECT_EQ(commit.statements[0].commit_id, first.commit_id);
+  EXPECT_EQ(commit.statements[1].commit_id, second.commit_id);
+}
+
+TEST_P(GroupCommit, AMemberIsRefusedBecauseOfItsMate) {
+  while_busy([&] {
+    a = enqueue(Insert{batch_of({{1, "a"}})});
+    b = enqueue(Insert{batch_of({{1, "b"}})});
+  });
+  EXPECT_EQ(a.get().inserted, 1);
+  EXPECT_THROW(b.get(), DuplicateKey);
+}
+
+TEST_P(GroupCommit, ARefusalIsHeldBackWhenTheClaimIsLost) {
+  while_busy([&] {
+    a = enqueue(Insert{batch_of({{1, "a"}, {2, "a"}})});
+    b = enqueue(Insert{batch_of({{1, "b"}})});
+    store->before_claim([&] { rival.write(Insert{batch_of({{2, "rival"}})}); });
+  });
+  EXPECT_THROW(a.get(), DuplicateKey);
+  EXPECT_EQ(b.get().inserted, 1);
+  EXPECT_EQ(content(), (Content{{1, "b"}, {2, "rival"}, {1000, "first"}}));
+}
+
+TEST_P(GroupCommit, ARefusalIsHeldBackWhenItsCauseIsCancelled) {
+  const Cancel cancel;
+  while_busy([&] {
+    a = enqueue(Insert{batch_of({{1, "a"}})}, {.cancel = cancel});
+    b = enqueue(Insert{batch_of({{1, "b"}})});
+    store->before_claim([&] {
+      cancel.cancel();
+      rival.write(Insert{batch_of({{2, "rival"}})});
+    });
+  });
+  EXPECT_THROW(a.get(), Cancelled);
+  EXPECT_EQ(b.get().inserted, 1);
+  EXPECT_EQ(content(), (Content{{1, "b"}, {2, "rival"}, {1000, "first"}}));
+}
+
+TEST_P(GroupCommit, ACancelDuringTheClaimComesTooLate) {
+  const Cancel cancel;
+  while_busy([&] {
+    a = enqueue(Insert{batch_of({{1, "a"}})});
+    b = enqueue(Insert{batch_of({{2, "b"}})}, {.cancel = cancel});
+    store->before_claim([&] { cancel.cancel(); });
+  });
+  EXPECT_EQ(a.get().version, 2);
+  EXPECT_EQ(b.get().version, 2);
+}
+
+TEST_P(GroupCommit, AWaiterCanLeave) {
+  const Cancel cancel;
+  while_busy([&] {
+    a = enqueue(Insert{batch_of({{1, "a"}})}, {.cancel = cancel});
+    cancel.cancel();
+    a.wait();
+  });
+  EXPECT_THROW(a.get(), Cancelled);
+  EXPECT_EQ(content(), (Content{{1000, "first"}}));
+}
+
+}  // namespace
+}  // namespace keylake::testing

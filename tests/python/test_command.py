@@ -1,0 +1,187 @@
+"""The native command."""
+
+import csv
+import gzip
+import io
+import json
+import os
+import pty
+import shlex
+import subprocess
+
+import pyarrow as pa
+import pyarrow.feather as feather
+import pyarrow.parquet as pq
+import pytest
+
+import keylake
+from samples import EVERY_TYPE
+from support import COMMAND, content, pairs
+
+CSV = b"id,v\n1,a\n2,b\n"
+
+
+@pytest.fixture(autouse=True)
+def _in_fresh_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def run(line, stdin=b"", status=0):
+    """Gives the standard output, or the standard error if the command is meant to fail."""
+    done = subprocess.run([COMMAND, *shlex.split(line)], input=stdin, capture_output=True)
+    assert done.returncode == status, done.stderr
+    return done.stderr.decode() if status else done.stdout
+
+
+def records(line, stdin=b""):
+    return [json.loads(each) for each in run(f"{line} --format jsonl", stdin).splitlines()]
+
+
+def test_a_table_is_made_changed_and_read():
+    assert records("create t --from - --key id", CSV)[0]["inserted"] == 2
+    [receipt] = records("upsert t -", b"v,id\nB,2\nc,3\n")
+    assert (receipt["version"], receipt["inserted"], receipt["updated"]) == (1, 1, 1)
+    assert records("insert t - --on-conflict ignore", b"id,v\n3,x\n-4,d\n")[0]["skipped"] == 1
+    assert records("delete t --key 1 --key 9")[0]["deleted"] == 1
+    assert run("get t 3 -4 1 2") == b"id,v\n3,c\n-4,d\n2,B\n"
+    assert run("count t") == b"3\n"
+    assert run("scan t --version 0 --columns v --limit 1") == b"v\na\n"
+    assert [line["operation"] for line in records("history t --limit 2")] == ["DELETE", "INSERT"]
+    assert sum(file["live_rows"] for file in records("files t")) == 3
+    facts = dict(csv.reader(io.StringIO(run("describe t").decode())))
+    assert (facts["primary key"], facts["rows"], facts["column id"]) == ("id", "3", "int64 not null")
+    assert records("delete t --keys-from -", CSV)[0]["deleted"] == 1
+
+
+def written_by(write):
+    sink = io.BytesIO()
+    write(pairs((1, "a"), (2, "b")), sink)
+    return sink.getvalue()
+
+
+def write_stream(table, sink):
+    with pa.ipc.new_stream(sink, table.schema) as writer:
+        writer.write(table)
+
+
+FILES = {
+    "csv": CSV,
+    "tsv": CSV.replace(b",", b"\t"),
+    "jsonl": b'{"id": 1, "v": "a"}\r\n\n{"v": "b", "id": 2}',
+    "parquet": written_by(pq.write_table),
+    "arrow": written_by(feather.write_feather),
+    "arrows": written_by(write_stream),
+}
+PACKERS = {"": bytes, ".gz": gzip.compress, ".zst": lambda data: pa.compress(data, "zstd", asbytes=True)}
+
+
+@pytest.mark.parametrize("kind", FILES)
+@pytest.mark.parametrize("packing", PACKERS)
+def test_every_format_loads_from_a_file_or_a_pipe(tmp_path, kind, packing):
+    data = PACKERS[packing](FILES[kind])
+    (tmp_path / f"rows.{kind}{packing}").write_bytes(data)
+    run(f"create t --from rows.{kind}{packing} --key id --no-sync")
+    assert records("upsert t - --no-sync", data)[0]["updated"] == 2
+    assert content(keylake.open("t")) == [(1, "a"), (2, "b")]
+
+
+@pytest.mark.parametrize("form", ["csv", "jsonl", "parquet"])
+def test_every_type_survives_being_printed_and_loaded(new_table, form):
+    source, copy = new_table(EVERY_TYPE.schema), new_table(EVERY_TYPE.schema)
+    source.insert(EVERY_TYPE)
+    run(f"insert {copy.uri} -", run(f"scan {source.uri} --format {form}"))
+    assert copy.to_arrow() == source.to_arrow()
+
+
+@pytest.mark.parametrize(
+    ("values", "kind"),
+    [
+        (["1", "-2", "NA"], "int64"),
+        (["1"] * 200_000 + ["1.5"], "double"),
+        (["1", "007"], "string"),
+        (["1", "12345678901234567890"], "string"),
+        (["0.5", "9007199254740993"], "string"),
+        (["1", "0x1F"], "string"),
+        (["TRUE", "false"], "bool"),
+        (["2026-01-31"], "date32[day]"),
+        (["2026-02-31"], "string"),
+        (["2026-01-31", "2026-01-31 09:00:00"], "timestamp[us]"),
+        (["2026-01-31T09:00:00Z", "2026-01-31T09:00:00+01:00"], "timestamp[us, tz=UTC]"),
+        (["NA", ""], "string"),
+    ],
+    ids=lambda value: value[-1] if isinstance(value, list) else value,
+)
+def test_a_column_gets_the_type_that_harms_none_of_its_values(values, kind):
+    run("create t --from -", "".join(f"{value},0\n" for value in ["x", *values]).encode())
+    assert str(keylake.open("t").schema.field("x").type) == kind
+
+
+def test_a_key_that_looks_like_a_float_stays_as_typed():
+    run("create t --from - --key release", b"release\n1.1\n1.10\n")
+    assert content(keylake.open("t")) == [("1.1",), ("1.10",)]
+
+
+def test_na_is_text_unless_it_is_named_as_null():
+    run("create t --from - --key id", b'id,v\n1,NA\n2,\n3,""\n')
+    run("insert t - --null NA", b"id,v\n4,NA\n")
+    assert content(keylake.open("t")) == [(1, "NA"), (2, None), (3, ""), (4, None)]
+
+
+def test_nested_json_is_inferred():
+    run("create t --from - --key id", b'{"id":1,"o":{"a":[1,2.5]}}\n{"id":2,"o":{"b":"x"},"z":true}\n')
+    assert records("get t 1") == [{"id": 1, "o": {"a": [1, 2.5], "b": None}, "z": None}]
+
+
+def test_a_composite_key_is_one_line_of_csv():
+    run("create t --from - --key a,b", b'a,b,v\n"x,y",1,found\n')
+    assert run("""get t '"x,y",1' --columns v""") == b"v\nfound\n"
+    assert "must have 2 parts" in run("get t x", status=1)
+
+
+@pytest.mark.parametrize(
+    ("stdin", "complaint"),
+    [
+        (b"id,v\n3,c\nx,d\n", "row 3 (the header is row 1): column 'id': 'x' is not"),
+        (b"id,v\n3,c,extra\n", "Expected 2 columns, got 3"),
+        (b"id,v\n3,\xff\n", "UTF8"),
+        (b"id\n3\n", "lacks the column 'v'"),
+        (b"id,v,v\n3,c,d\n", "'v' twice"),
+        (b"id,v\n3,c\n1,x\n", "the key (id=1) is already in the table"),
+        (b'{"id":3,"v":"c"}\n{"id":1.5,"v":"d"}', "line 2: column 'id': '1.5' is not"),
+        (b'{"id":3,"v":"c"}\n{"id":', "line 2: it is not JSON"),
+        (b'{"id":3,"v":"c"} {"id":4,"v":"d"}', "line 1"),
+        (gzip.compress(b"id,v\n3,c\n")[:-9], "the standard input"),
+        (FILES["parquet"][:-9], "the standard input"),
+        (b"", "Empty"),
+    ],
+)
+def test_bad_input_is_explained_and_commits_nothing(stdin, complaint):
+    run("create t --from - --key id", CSV)
+    assert complaint in run("insert t -", stdin, status=1)
+    assert keylake.open("t").version == 0
+
+
+def test_a_repeated_key_makes_no_table():
+    assert "the key (id=1)" in run("create t --from - --key id", b"id\n1\n2\n1\n", status=1)
+    assert "there is no table" in run("count t", status=1)
+
+
+@pytest.mark.parametrize(
+    "line", ["", "frobnicate", "scan", "create t", "delete t", "scan t --format xml", "count t --nope"]
+)
+def test_wrong_usage_has_its_own_status(line):
+    assert run(line, status=2)
+
+
+def test_a_terminal_gets_an_aligned_table_with_no_control_characters():
+    run("create t --from - --key id", b"id,name\n1,\x1b[2J\n1000,\n")
+    ours, theirs = pty.openpty()
+    subprocess.run([COMMAND, "scan", "t"], stdout=theirs, check=True)
+    lines = os.read(ours, 1000).decode().splitlines()
+    assert lines == ["  id  name", "----  -------", "   1  \\x1b[2J", "1000  null"]
+
+
+def test_a_write_whose_receipt_cannot_be_printed_has_still_succeeded():
+    with open("/dev/full", "w") as full:
+        subprocess.run([COMMAND, "create", "t", "--from", "-"], input=CSV, stdout=full, check=True)
+        assert subprocess.run([COMMAND, "scan", "t"], stdout=full).returncode == 1

@@ -1,0 +1,155 @@
+"""Real processes and threads."""
+
+import fcntl
+import itertools
+import multiprocessing
+import os
+import random
+import signal
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pyarrow as pa
+import pytest
+
+import keylake
+from support import PAIRS, content, counts, in_processes, pairs, stored_files, tuples
+
+
+def race(number, table):
+    """Gives each write that committed: its place in the history, and its rows."""
+    choose = random.Random(number)
+    committed = []
+    for step in range(20):
+        rows = {key: f"w{(number + step) % 3}" for key in choose.sample(range(150), 4)}
+        try:
+            write = table.upsert if choose.random() < 0.6 else table.insert
+            committed.append((write(pairs(*rows.items())), rows))
+        except keylake.DuplicateKey:
+            continue
+    return committed
+
+
+@pytest.mark.parametrize("queue", [True, False], ids=["queued", "unqueued"])
+def test_no_version_has_a_key_twice_when_eight_processes_race(table, queue):
+    if not queue:
+        os.mkdir(f"{table.uri}/_delta_log/blocked")
+        os.symlink("blocked/absent/lock", f"{table.uri}/_delta_log/link")
+        os.replace(f"{table.uri}/_delta_log/link", f"{table.uri}/_delta_log/.keylake.lock")
+    writes = [write for some in in_processes(8, race, table) for write in some]
+    writes.sort(key=lambda write: write[0].version)
+    assert [receipt.version for receipt, _ in writes] == list(range(1, table.version + 1))
+    model = {}
+    for receipt, rows in writes:
+        assert counts(receipt) == (len(rows.keys() - model), len(rows.keys() & model), 0, 0)
+        model |= rows
+        assert content(table.snapshot(receipt.version)) == sorted(model.items())
+
+
+def insert_fifty(number, table):
+    return [table.insert(pairs((number * 50 + step, "a"))).version for step in range(50)]
+
+
+@pytest.mark.parametrize("primary_key", ["id", None])
+def test_32_processes_each_insert_50_rows(new_table, primary_key):
+    table = new_table(primary_key=primary_key)
+    in_processes(32, insert_fifty, table)
+    assert content(table) == [(key, "a") for key in range(1600)]
+
+
+def test_32_threads_each_insert_50_rows_and_share_commits(make):
+    table = make(durable=True)
+    with ThreadPoolExecutor(32) as pool:
+        versions = {version for some in pool.map(insert_fifty, range(32), [table] * 32) for version in some}
+    assert content(table) == [(key, "a") for key in range(1600)]
+    assert len(versions) == table.version < 1600
+
+
+def test_a_call_that_writes_nothing_never_answers_from_a_stale_cache(table):
+    other = keylake.open(table.uri)
+    other.insert(pairs((1, "a")))
+    assert table.delete(keys=[1]).deleted == 1
+    assert other.insert(pairs((1, "b"))).inserted == 1
+    assert tuples(table.get([1])) == [(1, "b")]
+    other.delete(keys=[1])
+    assert table.insert(pairs((1, "c")), on_conflict="ignore").inserted == 1
+
+
+def test_children_forked_from_a_busy_parent_can_write(table):
+    large = pairs(*((key, "parent") for key in range(100, 100_000)))
+    table.upsert(large)
+    snapshot = table.snapshot()
+
+    def child(number):
+        table.upsert(pairs((number, "child")))
+        table.upsert(large)
+        assert len(snapshot.to_arrow()) == len(large)
+
+    with ThreadPoolExecutor(2) as pool:
+        busy = [pool.submit(table.upsert, large) for _ in range(4)]
+        children = [multiprocessing.get_context("fork").Process(target=child, args=[n]) for n in range(3)]
+        for process in children:
+            process.start()
+        for process in children:
+            process.join(60)
+    assert [process.exitcode for process in children] == [0] * 3
+    assert all(future.result().updated == len(large) for future in busy)
+    assert tuples(table.get(range(3))) == [(number, "child") for number in range(3)]
+
+
+EXIT_AT_ONCE = """
+import sys, threading, keylake
+table = keylake.open(sys.argv[1])
+table.upsert([{"id": -1, "v": "first"}])
+def write(number):
+    while True:
+        table.upsert([{"id": number, "v": "thread"}])
+        table.to_arrow()
+for number in range(8):
+    threading.Thread(target=write, args=[number], daemon=True).start()
+for _ in range(5):
+    table.upsert([{"id": -1, "v": "last"}])
+"""
+
+
+def test_a_program_can_exit_while_its_threads_write(table):
+    done = subprocess.run([sys.executable, "-c", EXIT_AT_ONCE, table.uri], timeout=60, capture_output=True)
+    assert (done.returncode, done.stderr) == (0, b"")
+    assert tuples(table.get([-1])) == [(-1, "last")]
+
+
+def test_a_cancelled_or_late_write_changes_nothing(table):
+    cancel = keylake.Cancel()
+    cancel.cancel()
+    with pytest.raises(keylake.Cancelled, match="cancelled"):
+        table.upsert(pairs((1, "a")), cancel=cancel)
+    with pytest.raises(keylake.Cancelled, match="out of time"):
+        table.upsert(pairs((1, "a")), timeout=0)
+    assert (table.version, stored_files(table)) == (0, set())
+    assert table.upsert(pairs((1, "a")), timeout=float("inf")).version == 1
+
+
+def test_ctrl_c_cancels_a_write(new_table):
+    class Endless:
+        """A stream that runs no Python code, so that only keylake can notice the signal."""
+
+        def __arrow_c_stream__(self, requested_schema=None):
+            batches = itertools.repeat(pairs((1, "a")).to_batches()[0].slice(0, 0))
+            return pa.RecordBatchReader.from_batches(PAIRS, batches).__arrow_c_stream__()
+
+    table = new_table()
+    threading.Timer(0.2, os.kill, [os.getpid(), signal.SIGINT]).start()
+    with pytest.raises(KeyboardInterrupt) as caught:
+        table.upsert(Endless())
+    assert caught.value.__notes__ == ["keylake: nothing was committed"]
+    assert table.version == 0
+
+
+def test_a_stopped_holder_of_the_queue_does_not_block_others(new_table):
+    table = new_table()
+    table.insert(pairs((1, "a")))
+    with open(f"{table.uri}/_delta_log/.keylake.lock") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        assert table.insert(pairs((2, "b")), timeout=60).version == 2

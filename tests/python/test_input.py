@@ -1,0 +1,147 @@
+"""The forms that data takes, and input too large to hold."""
+
+import os
+import subprocess
+import sys
+
+import duckdb
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+
+import keylake
+from support import PAIRS, content, counts, pairs, stored_files, stream, tuples
+
+COLUMNS = {"v": ["a", "b"], "id": [1, 2]}
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        lambda: pa.table(COLUMNS),
+        lambda: pa.record_batch(COLUMNS),
+        lambda: pa.table(COLUMNS).to_reader(1),
+        lambda: pairs((0, "x"), (1, "a"), (2, "b")).slice(1),
+        lambda: pl.DataFrame(COLUMNS),
+        lambda: pd.DataFrame(COLUMNS),
+        lambda: pd.DataFrame(COLUMNS, index=[7, 3]),
+        lambda: pd.DataFrame(COLUMNS).set_index("id"),
+        lambda: duckdb.sql("from values (1, 'a'), (2, 'b') t(id, v)"),
+        lambda: [{"id": 1, "v": "a"}, {"v": "b", "id": 2}],
+    ],
+)
+def test_any_arrow_stream_or_list_of_dicts_is_data(new_table, data):
+    table = new_table()
+    table.upsert(data())
+    assert content(table) == [(1, "a"), (2, "b")]
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        [3, 9, 1, 3],
+        (3, 1),
+        [(3,), (1,)],
+        [{"id": 3}, {"id": 1}],
+        np.array([3, 1]),
+        pa.array([3, 1], pa.int8()),
+        pa.chunked_array([[3], [1]]),
+        pd.Series([3, 1]),
+        pl.Series([3, 1]),
+        pairs((3, "ignored"), (1, "ignored")),
+    ],
+    ids=lambda keys: type(keys).__name__,
+)
+def test_keys_take_many_forms(new_table, keys):
+    table = new_table()
+    table.insert(pairs((1, "a"), (2, "b"), (3, "c")))
+    assert tuples(table.get(keys)) == [(3, "c"), (1, "a")]
+    assert table.delete(keys=keys).deleted == 2
+
+
+@pytest.mark.parametrize(
+    ("call", "complaint"),
+    [
+        (lambda t: t.upsert([{"id": 1}]), "lacks the column 'v'"),
+        (lambda t: t.upsert([{"id": 1, "v": "a", "w": 0}]), "column 'w', which the table lacks"),
+        (lambda t: t.upsert([{"id": 1, "v": "a"}, {"id": 2}]), "rows 0 and 1 has the column 'v'"),
+        (lambda t: t.upsert([{"id": 1, "ID": 2, "v": "a"}]), "'id' twice"),
+        (lambda t: t.upsert([{"id": 1, "v": "a"}, {"id": "x", "v": "a"}]), "column 'id'"),
+        (lambda t: t.upsert([{"id": 2**70, "v": "a"}]), "column 'id'"),
+        (lambda t: t.upsert({"id": 1, "v": "a"}), "list of dicts"),
+        (lambda t: t.upsert(pa.chunked_array([[1]])), "not valid Arrow"),
+        (lambda t: t.upsert(pairs(), on_duplicate="first"), "'error' or 'last'"),
+        (lambda t: t.insert(pairs(), on_conflict="skip"), "'error' or 'ignore'"),
+        (lambda t: t.insert(pairs(), timeout=-1), "number of seconds"),
+        (lambda t: t.get("abc"), "must be a list"),
+        (lambda t: t.get([(1, 2)]), "must be a tuple of"),
+        (lambda t: t.to_arrow(["w"]), "no column 'w'"),
+    ],
+)
+def test_a_bad_call_names_its_fault(new_table, call, complaint):
+    table = new_table()
+    with pytest.raises(keylake.InvalidArgument, match=complaint):
+        call(table)
+    assert table.version == 0
+
+
+def test_an_unknown_option_is_an_error(new_table):
+    with pytest.raises(TypeError, match="'time_out'"):
+        new_table().insert(pairs((1, "a")), time_out=1)
+
+
+def numbered(begin, end, value):
+    return pa.table({"id": np.arange(begin, end), "v": pa.repeat(value, end - begin)})
+
+
+def test_a_stream_that_fails_late_raises_its_own_error_and_leaves_no_file(new_table):
+    def batches():
+        yield from numbered(0, 200_000, "x" * 1000).to_batches()
+        raise ZeroDivisionError
+
+    table = new_table()
+    with pytest.raises(ZeroDivisionError):
+        table.upsert(pa.RecordBatchReader.from_batches(PAIRS, batches()))
+    assert (table.version, stored_files(table)) == (0, set())
+
+
+def test_keys_are_unique_across_the_files_of_one_large_input(table):
+    table.insert(pairs((5, "old"), (-1, "old")))
+    parts = numbered(0, 4_300_000, "a"), numbered(4_299_990, 4_300_010, "b"), pairs((5, "c"))
+    with pytest.raises(keylake.DuplicateKey) as caught:
+        table.upsert(stream(*(part.slice(at, 10**6) for part in parts for at in range(0, len(part), 10**6))))
+    assert caught.value.key == 5
+    receipt = table.upsert(pa.concat_tables(parts).to_reader(10**6), on_duplicate="last")
+    assert counts(receipt) == (4_300_009, 1, 0, 11)
+    assert table.count() == 4_300_011
+    assert table.get([-1, 4, 5, 4_299_990])["v"].to_pylist() == ["old", "a", "c", "b"]
+
+
+STREAM_THROUGH = """
+import resource, sys, pyarrow as pa, keylake
+table = keylake.open(sys.argv[1], durable=False)
+values = pa.repeat("x" * 10_000, 1000)
+batches = (
+    pa.record_batch({"id": range(at, at + 1000), "v": pa.concat_arrays([values])})
+    for at in range(0, 250_000, 1000)
+)
+resource.setrlimit(resource.RLIMIT_DATA, (2 * 10**9, 2 * 10**9))
+table.upsert(pa.RecordBatchReader.from_batches(pa.schema({"id": "int64", "v": "string"}), batches))
+print(table.count())
+"""
+
+
+def test_input_larger_than_the_memory_allowed_streams_through(new_table):
+    command = [sys.executable, "-c", STREAM_THROUGH, new_table().uri]
+    environment = os.environ | {"ARROW_DEFAULT_MEMORY_POOL": "system"}
+    assert subprocess.check_output(command, env=environment, text=True) == "250000\n"
+
+
+def test_a_small_write_does_not_depend_on_the_callers_buffers(new_table):
+    ids = np.array([1, 2])
+    with new_table().transaction() as tx:
+        tx.insert(pa.table({"id": ids, "v": ["a", "b"]}))
+        ids[:] = 9
+        assert content(tx) == [(1, "a"), (2, "b")]

@@ -1,0 +1,96 @@
+"""Scans, snapshots, history and files."""
+
+import datetime as dt
+import pickle
+import time
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+import keylake
+from support import content, pairs, tuples
+
+
+@pytest.fixture
+def changed(table):
+    table.insert(pairs((1, "a"), (2, "a"), (3, "a")))
+    time.sleep(0.003)
+    table.upsert(pairs((2, "b")))
+    table.delete(keys=[3])
+    return table
+
+
+def test_every_reader_gives_the_same_rows(changed):
+    expected = [(1, "a"), (2, "b")]
+    assert content(changed) == expected
+    assert sorted(tuples(changed.scan().read_all())) == expected
+    assert sorted(changed.to_polars().rows()) == expected
+    assert sorted(changed.to_pandas().itertuples(index=False)) == expected
+    assert changed.count() == 2
+
+
+def test_columns_are_chosen_and_ordered(changed):
+    assert content(changed, ["v", "id"]) == [("a", 1), ("b", 2)]
+    assert content(changed, "v") == [("a",), ("b",)]
+    assert changed.to_arrow([]).num_rows == 2
+
+
+def test_a_rows_address_leads_to_it(changed):
+    for key, file, position in content(changed, ["id", "_file", "_position"]):
+        assert pq.ParquetFile(f"{changed.uri}/{file}").read()["id"][position].as_py() == key
+
+
+def test_an_empty_table_has_its_columns(table):
+    assert table.to_arrow() == table.get([]) == table.get([1]) == table.schema.empty_table()
+    assert table.scan().read_all() == table.schema.empty_table()
+
+
+def test_a_snapshot_never_changes(changed):
+    first, latest = changed.snapshot(1), changed.snapshot()
+    changed.delete(keys=[1, 2])
+    assert content(first) == [(1, "a"), (2, "a"), (3, "a")]
+    assert tuples(pickle.loads(pickle.dumps(first)).get([3])) == [(3, "a")]
+    assert (latest.version, latest.count(), changed.count()) == (3, 2, 0)
+
+
+def test_a_snapshot_is_found_by_time(changed):
+    committed = changed.history()[2]["timestamp"]
+    assert changed.snapshot(timestamp=committed).version == 1
+    assert changed.snapshot(timestamp="2999-01-01").version == 3
+    with pytest.raises(keylake.NotFound, match="did not yet exist"):
+        changed.snapshot(timestamp=committed - dt.timedelta(days=1))
+    with pytest.raises(keylake.NotFound, match="versions are 0 to 3"):
+        changed.snapshot(4)
+
+
+def test_history_tells_what_each_commit_did(changed):
+    receipt = changed.upsert(pairs((1, "c"), (7, "c")))
+    history = changed.history()
+    operations = [commit["operation"] for commit in history]
+    assert operations == ["UPSERT", "DELETE", "UPSERT", "INSERT", "CREATE TABLE"]
+    assert history[0]["statements"] == [
+        {
+            "operation": "UPSERT",
+            "parameters": {"key": '["id"]'},
+            "inserted": 1,
+            "updated": 1,
+            "deleted": 0,
+            "skipped": 0,
+            "attempts": 1,
+            "commit_id": receipt.commit_id,
+        }
+    ]
+    assert changed.history(2) == history[:2]
+
+
+def test_files_show_physical_and_live_rows(changed, vectors):
+    rows = [(file["physical_rows"], file["live_rows"]) for file in changed.files()]
+    assert sorted(rows) == [(1, 1), (3, 1) if vectors else (1, 1)]
+
+
+def test_the_index_takes_at_most_16_bytes_for_an_integer_key(new_table):
+    keys = [number * 0x9E3779B97F4A7C15 % 2**63 for number in range(100_000)]
+    table = new_table(pa.schema({"id": pa.int64()}))
+    table.insert(pa.table({"id": keys}))
+    assert 0 < sum(file["index_bytes"] for file in table.files()) <= 16 * len(keys)

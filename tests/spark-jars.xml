@@ -1,0 +1,14 @@
+<!-- The jars that Spark needs to read Delta tables in the tests. -->
+<project xmlns="http://maven.apache.org/POM/4.0.0">
+  <modelVersion>4.0.0</modelVersion>
+  <groupId>keylake</groupId>
+  <artifactId>spark-jars</artifactId>
+  <version>1</version>
+  <dependencies>
+    <dependency>
+      <groupId>io.delta</groupId>
+      <artifactId>delta-spark_4.2_2.13</artifactId>
+      <version>4.4.1</version>
+    </dependency>
+  </dependencies>
+</project>
