@@ -7,7 +7,9 @@
 #include <arrow/buffer_builder.h>
 #include <arrow/compute/cast.h>
 #include <arrow/extension_type.h>
-#include <simdjson.h>
+#include <rapidjson/error/en.h>
+#include <rapidjson/memorystream.h>
+#include <rapidjson/reader.h>
 
 #include "input/shape.h"
 #include "input/text_values.h"
@@ -17,38 +19,49 @@ namespace keylake::cli {
 namespace {
 
 using Kind = JsonValue::Kind;
-using simdjson::ondemand::json_type;
 
-constexpr int kMaxDepth = 64;
+constexpr size_t kMaxDepth = 64;
 const JsonValue kAbsent;
 
-void read_value(simdjson::ondemand::value value, int depth, JsonValue& out) {
-  if (depth > kMaxDepth) refuse("it is nested more than {} deep", kMaxDepth);
-  const json_type type = value.type();
-  if (type == json_type::object) {
-    out.kind = Kind::kObject;
-    for (simdjson::ondemand::field member : value.get_object()) {
-      out.children.emplace_back().name = std::string_view(member.unescaped_key());
-      read_value(member.value(), depth + 1, out.children.back());
-    }
-  } else if (type == json_type::array) {
-    out.kind = Kind::kList;
-    for (simdjson::ondemand::value item : value.get_array()) {
-      read_value(item, depth + 1, out.children.emplace_back());
-    }
-  } else if (type == json_type::string) {
-    out.kind = Kind::kString;
-    out.text = std::string_view(value.get_string());
-  } else {
-    const std::string_view token = value.raw_json_token();
-    out.text = token.substr(0, token.find_last_not_of(" \t\r\n") + 1);
-    out.kind = out.text == "null" ? Kind::kNull : Kind::kWord;
-    const bool valid = type == json_type::number
-                           ? out.text.find_first_not_of("0123456789+-.eE") == std::string::npos
-                           : out.text == "null" || out.text == "true" || out.text == "false";
-    if (!valid) refuse("'{}' is not JSON", out.text);
+class TreeBuilder : public rapidjson::BaseReaderHandler<> {
+ public:
+  JsonValue take() { return std::move(open_.front().children.front()); }
+
+  bool Null() { return add(Kind::kNull, "null"); }
+  bool Bool(bool truth) { return add(Kind::kWord, truth ? "true" : "false"); }
+  bool RawNumber(const char* text, size_t size, bool /*copy*/) { return add(Kind::kWord, {text, size}); }
+  bool String(const char* text, size_t size, bool /*copy*/) { return add(Kind::kString, {text, size}); }
+  bool StartObject() { return open(Kind::kObject); }
+  bool EndObject(size_t /*count*/) { return close(); }
+  bool StartArray() { return open(Kind::kList); }
+  bool EndArray(size_t /*count*/) { return close(); }
+
+  bool Key(const char* text, size_t size, bool /*copy*/) {
+    name_.assign(text, size);
+    return true;
   }
-}
+
+ private:
+  bool add(Kind kind, std::string text) {
+    open_.back().children.push_back({kind, std::exchange(name_, {}), std::move(text), {}});
+    return true;
+  }
+
+  bool open(Kind kind) {
+    if (open_.size() > kMaxDepth) refuse("it is nested more than {} deep", kMaxDepth);
+    open_.push_back({kind, std::exchange(name_, {}), "", {}});
+    return true;
+  }
+
+  bool close() {
+    open_[open_.size() - 2].children.push_back(std::move(open_.back()));
+    open_.pop_back();
+    return true;
+  }
+
+  std::vector<JsonValue> open_{1};
+  std::string name_;
+};
 
 std::string json_text(const JsonValue& value) {
   if (value.kind == Kind::kString) return json_string(value.text);
@@ -145,19 +158,14 @@ Array scalar_array(const JsonValues& values, const Type& type) {
 
 }  // namespace
 
-JsonValue parse_json(std::string_view text) try {
-  static simdjson::ondemand::parser parser;
-  // In a list, a scalar needs no code of its own, and text after the value is seen.
-  const simdjson::padded_string padded(fmt::format("[{}]", text));
-  simdjson::ondemand::document document = parser.iterate(padded);
-  JsonValue list;
-  read_value(document.get_value(), 0, list);
-  if (list.children.size() != 1 || document.current_location().error() != simdjson::OUT_OF_BOUNDS) {
-    refuse("it is not one JSON value");
-  }
-  return std::move(list.children.front());
-} catch (const simdjson::simdjson_error& error) {
-  refuse("it is not JSON: {}", error.what());
+JsonValue parse_json(std::string_view text) {
+  constexpr unsigned kFlags = rapidjson::kParseValidateEncodingFlag | rapidjson::kParseNumbersAsStringsFlag;
+  rapidjson::MemoryStream stream(text.data(), text.size());
+  TreeBuilder builder;
+  const rapidjson::ParseResult result = rapidjson::Reader().Parse<kFlags>(stream, builder);
+  if (result.IsError()) refuse("it is not JSON: {}", rapidjson::GetParseError_En(result.Code()));
+  if (stream.Tell() < text.size()) refuse("it holds a zero byte");
+  return builder.take();
 }
 
 Array json_array(const JsonValues& values, const Type& type) {

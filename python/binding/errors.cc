@@ -19,7 +19,8 @@ void raise(const char* class_name, const Error& error, const Details&... details
 // As `get` takes it: a value, or a tuple for a composite key.
 nb::object key_of(const DuplicateKey& error) {
   nb::list parts;
-  for (const nb::handle column : to_python(error.key).attr("columns")) {
+  const nb::object columns = to_python(error.key).attr("columns");
+  for (const nb::handle column : columns) {
     try {
       parts.append(column[0].attr("as_py")());
     } catch (const nb::python_error&) {

@@ -164,7 +164,9 @@ TablePtr Reader::get(const Data& keys, const Columns& columns) const {
     if (view.on_read) {
       // Which keys were found is part of the answer, whichever columns were asked for.
       delta::Schema seen = wanted;
-      std::ranges::copy(key.columns(), std::back_inserter(seen));
+      for (const delta::Field& part : key.columns()) {
+        if (delta::find_field(wanted, part.name) == nullptr) seen.push_back(part);
+      }
       view.on_read(lookup, seen);
     }
     return show_rows(take(rows, order), shown_schema(wanted));

@@ -1,28 +1,95 @@
 #include "base/json.h"
 
+// Not simdjson: libparquet exports the symbols of its own copy, and two versions in a process crash.
+#include <rapidjson/error/en.h>
+#include <rapidjson/reader.h>
+
 #include "base/fail.h"
-#include "base/text.h"
+#include "base/json_writer.h"
 
 namespace keylake {
 namespace {
 
-template <class T>
-T as(simdjson::dom::element element, std::string_view wanted) {
-  T value{};
-  if (element.get(value) != simdjson::SUCCESS) {
-    fail<Corrupt>("expected {} in JSON, found {}", wanted,
-                  utf8_prefix(simdjson::minify(element), 60));
+using Kind = Json::Kind;
+using Node = Json::Node;
+
+constexpr size_t kMaxDepth = 200;
+
+class Recorder : public rapidjson::BaseReaderHandler<> {
+ public:
+  explicit Recorder(std::vector<Node>& nodes) : nodes_(nodes) {}
+
+  bool Null() { return add(Kind::kNull, "null"); }
+  bool Bool(bool truth) { return add(Kind::kBoolean, truth ? "true" : "false"); }
+  bool RawNumber(const char* text, size_t size, bool /*copy*/) { return add(Kind::kNumber, {text, size}); }
+  bool String(const char* text, size_t size, bool /*copy*/) { return add(Kind::kString, {text, size}); }
+  bool StartObject() { return open(Kind::kObject); }
+  bool EndObject(size_t /*count*/) { return close(); }
+  bool StartArray() { return open(Kind::kArray); }
+  bool EndArray(size_t /*count*/) { return close(); }
+
+  bool Key(const char* text, size_t size, bool /*copy*/) {
+    name_ = {text, size};
+    return true;
   }
-  return value;
+
+ private:
+  bool add(Kind kind, std::string_view text) {
+    nodes_.push_back({.kind = kind, .inside = 0, .name = name_, .text = text});
+    return true;
+  }
+
+  bool open(Kind kind) {
+    if (open_.size() == kMaxDepth) fail<Corrupt>("JSON is nested more than {} deep", kMaxDepth);
+    open_.push_back(nodes_.size());
+    return add(kind, "");
+  }
+
+  bool close() {
+    nodes_[open_.back()].inside = nodes_.size() - open_.back() - 1;
+    open_.pop_back();
+    return true;
+  }
+
+  std::vector<Node>& nodes_;
+  std::vector<size_t> open_;
+  std::string_view name_;
+};
+
+template <class Visit>
+void for_each_child(const Node& parent, const Visit& visit) {
+  for (const Node* child = &parent + 1; child <= &parent + parent.inside; child += child->inside + 1) {
+    visit(*child);
+  }
+}
+
+void write(const Node& node, JsonWriter& json) {
+  if (node.kind == Kind::kObject) {
+    json.begin_object();
+    for_each_child(node, [&](const Node& child) { write(child, json.key(child.name)); });
+    json.end_object();
+  } else if (node.kind == Kind::kArray) {
+    json.begin_array();
+    for_each_child(node, [&](const Node& child) { write(child, json); });
+    json.end_array();
+  } else {
+    node.kind == Kind::kString ? json.string(node.text) : json.raw(node.text);
+  }
 }
 
 }  // namespace
 
+const Node& Json::as(Kind kind, std::string_view wanted) const {
+  if (node_->kind != kind) fail<Corrupt>("expected {} in JSON, found {}", wanted, utf8_prefix(text(), 60));
+  return *node_;
+}
+
 std::optional<Json> Json::find(std::string_view name) const {
-  simdjson::dom::element member;
-  const auto object = as<simdjson::dom::object>(element_, "an object");
-  if (object.at_key(name).get(member) != simdjson::SUCCESS || member.is_null()) return std::nullopt;
-  return Json(member);
+  std::optional<Json> found;
+  for_each_child(as(Kind::kObject, "an object"), [&](const Node& member) {
+    if (member.name == name && member.kind != Kind::kNull) found.emplace(member);
+  });
+  return found;
 }
 
 Json Json::operator[](std::string_view name) const {
@@ -30,22 +97,31 @@ Json Json::operator[](std::string_view name) const {
   fail<Corrupt>("the JSON member '{}' is missing", name);
 }
 
-std::string Json::string() const { return std::string(as<std::string_view>(element_, "a string")); }
-int64_t Json::integer() const { return as<int64_t>(element_, "an integer"); }
-bool Json::boolean() const { return as<bool>(element_, "true or false"); }
-std::string Json::text() const { return simdjson::minify(element_); }
+std::string Json::string() const { return std::string(as(Kind::kString, "a string").text); }
+bool Json::boolean() const { return as(Kind::kBoolean, "true or false").text == "true"; }
+
+int64_t Json::integer() const {
+  const auto number = parse_integer<int64_t>(as(Kind::kNumber, "an integer").text);
+  if (!number) fail<Corrupt>("expected an integer in JSON, found {}", utf8_prefix(text(), 60));
+  return *number;
+}
+
+std::string Json::text() const {
+  JsonWriter json;
+  write(*node_, json);
+  return json.take();
+}
 
 std::vector<Json> Json::items() const {
   std::vector<Json> items;
-  for (const auto item : as<simdjson::dom::array>(element_, "an array")) items.emplace_back(item);
+  for_each_child(as(Kind::kArray, "an array"), [&](const Node& item) { items.emplace_back(item); });
   return items;
 }
 
 std::vector<std::pair<std::string_view, Json>> Json::members() const {
   std::vector<std::pair<std::string_view, Json>> members;
-  for (const auto member : as<simdjson::dom::object>(element_, "an object")) {
-    members.emplace_back(member.key, Json(member.value));
-  }
+  for_each_child(as(Kind::kObject, "an object"),
+                 [&](const Node& member) { members.emplace_back(member.name, member); });
   return members;
 }
 
@@ -84,17 +160,22 @@ StringMap Json::string_map(std::string_view name) const {
   StringMap map;
   if (const auto object = find(name)) {
     for (const auto& [key, value] : object->members()) {
-      if (!value.is_null()) map.emplace(key, value.is_string() ? value.string() : value.text());
+      if (!value.is_null()) map.emplace(key, value.plain_text());
     }
   }
   return map;
 }
 
 Json JsonParser::parse(std::string_view text) {
-  simdjson::dom::element root;
-  const simdjson::error_code error = parser_.parse(text.data(), text.size()).get(root);
-  if (error != simdjson::SUCCESS) fail<Corrupt>("bad JSON: {}", simdjson::error_message(error));
-  return Json(root);
+  if (!is_utf8(text) || text.find('\0') != std::string_view::npos) throw Corrupt("JSON is not text");
+  text_ = text;
+  nodes_.clear();
+  rapidjson::InsituStringStream stream(text_.data());
+  Recorder recorder(nodes_);
+  const rapidjson::ParseResult result =
+      rapidjson::Reader().Parse<rapidjson::kParseInsituFlag | rapidjson::kParseNumbersAsStringsFlag>(stream, recorder);
+  if (result.IsError()) fail<Corrupt>("bad JSON: {}", rapidjson::GetParseError_En(result.Code()));
+  return Json(nodes_.front());
 }
 
 }  // namespace keylake

@@ -1,15 +1,14 @@
-// Reads JSON. A member that is null counts as absent, and anything malformed, missing or of
-// the wrong type throws Corrupt.
+// Reads JSON. A member that is null counts as absent, and anything malformed, missing or of the
+// wrong type throws Corrupt. A number keeps its text, so that it never passes through a double.
 #pragma once
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
-
-#include <simdjson.h>
 
 #include "base/text.h"
 
@@ -17,13 +16,24 @@ namespace keylake {
 
 class Json {
  public:
-  explicit Json(simdjson::dom::element element) : element_(element) {}
+  enum class Kind : uint8_t { kNull, kBoolean, kNumber, kString, kArray, kObject };
+
+  // A document is its values in the order they were written: each is followed by those inside it.
+  struct Node {
+    Kind kind;
+    size_t inside;
+    std::string_view name;  // In its object.
+    std::string_view text;  // Of a scalar.
+  };
+
+  explicit Json(const Node& node) : node_(&node) {}
 
   std::optional<Json> find(std::string_view name) const;
   Json operator[](std::string_view name) const;
 
-  bool is_null() const { return element_.is_null(); }
-  bool is_string() const { return element_.is_string(); }
+  bool is_null() const { return node_->kind == Kind::kNull; }
+  bool is_string() const { return node_->kind == Kind::kString; }
+  bool is_object() const { return node_->kind == Kind::kObject; }
   std::string string() const;
   int64_t integer() const;
   bool boolean() const;
@@ -31,6 +41,8 @@ class Json {
   std::vector<std::pair<std::string_view, Json>> members() const;
   // This value as compact JSON.
   std::string text() const;
+  // A string as itself, and any other value as JSON.
+  std::string plain_text() const { return is_string() ? string() : text(); }
 
   // Members that may be absent.
   std::string string_or_empty(std::string_view name) const;
@@ -38,13 +50,15 @@ class Json {
   bool boolean_or(std::string_view name, bool otherwise) const;
   std::vector<Json> items(std::string_view name) const;
   std::vector<std::string> strings(std::string_view name) const;
-  // A value that is no string is given as its JSON.
+  // Of plain texts.
   StringMap string_map(std::string_view name) const;
 
   std::vector<std::string> strings() const;
 
  private:
-  simdjson::dom::element element_;
+  const Node& as(Kind kind, std::string_view wanted) const;
+
+  const Node* node_;
 };
 
 class JsonParser {
@@ -53,7 +67,8 @@ class JsonParser {
   Json parse(std::string_view text);
 
  private:
-  simdjson::dom::parser parser_;
+  std::string text_;
+  std::vector<Json::Node> nodes_;
 };
 
 }  // namespace keylake

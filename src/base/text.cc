@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <cstdint>
 
-#include <simdjson.h>
+#include <rapidjson/encodings.h>
+#include <rapidjson/memorystream.h>
 
 namespace keylake {
 namespace {
@@ -39,7 +40,20 @@ std::string to_hex(std::string_view bytes) {
   return hex;
 }
 
-bool is_utf8(std::string_view text) { return simdjson::validate_utf8(text.data(), text.size()); }
+bool is_ascii(std::string_view text) {
+  uint8_t bits = 0;
+  for (const char byte : text) bits |= static_cast<uint8_t>(byte);
+  return bits < 0x80;
+}
+
+bool is_utf8(std::string_view text) {
+  if (is_ascii(text)) return true;
+  rapidjson::MemoryStream stream(text.data(), text.size());
+  for (unsigned code_point = 0; stream.Tell() < text.size();) {
+    if (!rapidjson::UTF8<>::Decode(stream, &code_point)) return false;
+  }
+  return true;
+}
 
 std::string_view utf8_prefix(std::string_view text, size_t bytes) {
   if (text.size() <= bytes) return text;

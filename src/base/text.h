@@ -18,6 +18,7 @@ std::string to_lower(std::string_view text);
 bool equal_ignoring_case(std::string_view left, std::string_view right);
 
 std::string to_hex(std::string_view bytes);
+bool is_ascii(std::string_view text);
 bool is_utf8(std::string_view text);
 // The longest prefix of at most `bytes` bytes that ends on a code point.
 std::string_view utf8_prefix(std::string_view text, size_t bytes);

@@ -24,7 +24,7 @@ void require_utf8(const arrow::Array& values) {
     const std::string_view all(
         reinterpret_cast<const char*>(texts.raw_data()) + texts.value_offset(0),
         texts.total_values_length());
-    if (!is_utf8(all) && !texts.ValidateUTF8().ok()) throw InvalidArgument("its text is not UTF-8");
+    if (!is_ascii(all) && !texts.ValidateUTF8().ok()) throw InvalidArgument("its text is not UTF-8");
   } else if (values.type_id() == arrow::Type::STRUCT) {
     for (const auto& field : static_cast<const arrow::StructArray&>(values).fields()) {
       require_utf8(*field);
@@ -44,11 +44,12 @@ class Input {
   }
 
   TablePtr operator()() {
-    while (!rest_ || rest_->num_rows() == 0) {
+    if (!rest_ || rest_->num_rows() == 0) {
       const arrow::Status status = reader_->ReadNext(&rest_);
       if (!status.ok()) fail<InvalidArgument>("cannot read the input: {}", status.message());
       if (!rest_) return nullptr;
-      if (sources_.empty() && rest_->num_rows() > 0) match_columns(OtherColumns::kRefuse);
+      if (rest_->num_rows() == 0) return concatenate(stored_, {});
+      if (sources_.empty()) match_columns(OtherColumns::kRefuse);
       if (!rest_->schema()->Equals(*reader_->schema())) {
         throw InvalidArgument("a batch of the input has other columns than the input declares");
       }

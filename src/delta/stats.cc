@@ -1,28 +1,21 @@
 #include "delta/stats.h"
 
-#include <simdjson.h>
-
+#include "base/json.h"
 #include "base/json_writer.h"
 #include "base/text.h"
+#include "keylake/error.h"
 
 namespace keylake::delta {
 namespace {
 
-// Calls visit(name, text) for each member of an object, and tells whether it was well formed.
-// The text is exactly as written, because a decimal must never pass through a double.
+// Calls visit(name, value) for each member, and tells whether the statistics were well formed.
 template <class Visit>
-bool for_each_member(std::string_view json, const Visit& visit) try {
-  thread_local simdjson::ondemand::parser parser;
-  const simdjson::padded_string padded(json);
-  simdjson::ondemand::document document = parser.iterate(padded);
-  for (simdjson::ondemand::field member : document.get_object()) {
-    const std::string_view name = member.unescaped_key();
-    std::string_view text = simdjson::to_json_string(member.value());
-    text = text.substr(0, text.find_last_not_of(" \t\r\n") + 1);
-    visit(name, text);
-  }
+bool for_each_member(std::string_view stats, const Visit& visit) try {
+  if (stats.empty()) return false;
+  JsonParser parser;
+  for (const auto& [name, value] : parser.parse(stats).members()) visit(name, value);
   return true;
-} catch (const simdjson::simdjson_error&) {
+} catch (const Corrupt&) {
   return false;
 }
 
@@ -49,8 +42,8 @@ std::string write_stats(uint64_t rows, const std::vector<ColumnStats>& columns) 
 
 std::optional<uint64_t> parse_row_count(std::string_view stats) {
   std::optional<uint64_t> rows;
-  for_each_member(stats, [&](std::string_view name, std::string_view text) {
-    if (name == "numRecords") rows = parse_integer<uint64_t>(text);
+  for_each_member(stats, [&](std::string_view name, const Json& value) {
+    if (name == "numRecords") rows = parse_integer<uint64_t>(value.text());
   });
   return rows;
 }
@@ -61,8 +54,8 @@ std::string loosen_stats(std::string_view stats, uint64_t rows) {
   json.begin_object().key("numRecords").integer(static_cast<int64_t>(rows));
   const JsonWriter bare = json;
   const bool well_formed =
-      for_each_member(stats, [&](std::string_view name, std::string_view text) {
-        if (name != "numRecords" && name != "tightBounds") json.key(name).raw(text);
+      for_each_member(stats, [&](std::string_view name, const Json& value) {
+        if (name != "numRecords" && name != "tightBounds") json.key(name).raw(value.text());
       });
   if (!well_formed) json = bare;
   return json.key("tightBounds").boolean(false).end_object().take();

@@ -7,7 +7,7 @@ target_include_directories(keylake_tests PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(keylake_tests PRIVATE keylake ${keylake_plain_libraries} GTest::gtest_main)
 
 include(GoogleTest)
-gtest_discover_tests(keylake_tests DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 120)
+gtest_discover_tests(keylake_tests NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 120)
 
 add_executable(keylake_example ${PROJECT_SOURCE_DIR}/examples/upsert.cc)
 target_link_libraries(keylake_example PRIVATE keylake)

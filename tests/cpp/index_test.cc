@@ -114,8 +114,8 @@ TEST(Index, OfOtherColumnsIsRefused) {
 // Tables that exist hold these bytes. To change them, raise kIndexVersion and read both.
 TEST(Index, KeepsItsFormat) {
   const std::vector<std::string> texts = {"ab", "a", "b"};
-  EXPECT_EQ(hash_bytes(bytes_of(write_index(sorted(std::vector<Word>{7, 3, 900}), "id").bytes)), 1U);
-  EXPECT_EQ(hash_bytes(bytes_of(write_index(sorted(texts), "id").bytes)), 2U);
+  EXPECT_EQ(hash_bytes(bytes_of(write_index(sorted(std::vector<Word>{7, 3, 900}), "id").bytes)), 18123291031208679530U);
+  EXPECT_EQ(hash_bytes(bytes_of(write_index(sorted(texts), "id").bytes)), 8858003874935266740U);
 }
 
 TEST(Filter, VectorCodeAgreesWithPortableCode) {

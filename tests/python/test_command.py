@@ -150,7 +150,7 @@ def test_a_composite_key_is_one_line_of_csv():
         (b'{"id":3,"v":"c"}\n{"id":1.5,"v":"d"}', "line 2: column 'id': '1.5' is not"),
         (b'{"id":3,"v":"c"}\n{"id":', "line 2: it is not JSON"),
         (b'{"id":3,"v":"c"} {"id":4,"v":"d"}', "line 1"),
-        (gzip.compress(b"id,v\n3,c\n")[:-9], "the standard input"),
+        (gzip.compress(b"id,v\n3,c\n", mtime=0)[:-9], "the standard input"),
         (FILES["parquet"][:-9], "the standard input"),
         (b"", "Empty"),
     ],

@@ -35,9 +35,7 @@ def race(number, table):
 @pytest.mark.parametrize("queue", [True, False], ids=["queued", "unqueued"])
 def test_no_version_has_a_key_twice_when_eight_processes_race(table, queue):
     if not queue:
-        os.mkdir(f"{table.uri}/_delta_log/blocked")
-        os.symlink("blocked/absent/lock", f"{table.uri}/_delta_log/link")
-        os.replace(f"{table.uri}/_delta_log/link", f"{table.uri}/_delta_log/.keylake.lock")
+        os.symlink("absent/folder", f"{table.uri}/_delta_log/.keylake.lock")
     writes = [write for some in in_processes(8, race, table) for write in some]
     writes.sort(key=lambda write: write[0].version)
     assert [receipt.version for receipt, _ in writes] == list(range(1, table.version + 1))

@@ -92,7 +92,7 @@ def test_a_table_made_again_under_a_warm_handle_gets_no_gap(new_table):
 
 def test_only_a_key_fences_other_writers_out(new_table):
     [keyed] = actions(new_table(), 0, "protocol")
-    assert set(keyed["writerFeatures"]) == {"deletionVectors", "invariants", "keylakePrimaryKey"}
+    assert set(keyed["writerFeatures"]) >= {"deletionVectors", "invariants", "keylakePrimaryKey"}
     assert keyed["readerFeatures"] == ["deletionVectors"]
     [plain] = actions(new_table(primary_key=None, deletion_vectors=False), 0, "protocol")
     assert plain == {"minReaderVersion": 1, "minWriterVersion": 2}

@@ -28,7 +28,7 @@ def test_single_rows_of_every_type_are_found_in_a_large_file(new_table, vectors)
     table = new_table(rows.schema, deletion_vectors=vectors)
     table.insert(rows)
     table.delete(keys=range(0, len(rows), 7))
-    wanted = [29_999, 1, 2047, 2048, 2049, 15_001]
+    wanted = [29_999, 1, 2047, 2048, 2049, 15_002]
     assert table.get(wanted).columns == rows.take(wanted).columns
     kept = [number for number in range(len(rows)) if number % 7]
     assert table.to_arrow().columns == rows.take(kept).columns

@@ -1,0 +1,29 @@
+import pyarrow as pa
+
+import keylake
+from engines import Engine
+
+
+class Table(Engine):
+    durable = False
+
+    def create(self, schema: pa.Schema) -> None:
+        self.table = keylake.create(self.path, schema, "id", durable=self.durable)
+
+    def open(self) -> None:
+        self.table = keylake.open(self.path, durable=self.durable)
+
+    def load(self, rows: pa.Table) -> None:
+        self.table.insert(rows)
+
+    def upsert(self, rows: pa.Table) -> None:
+        self.table.upsert(rows)
+
+    def scan(self) -> pa.Table:
+        return self.table.to_arrow()
+
+    def get(self, keys: pa.Array) -> pa.Table:
+        return self.table.get(pa.table({"id": keys}))
+
+    def index_bytes(self) -> int:
+        return sum(file["index_bytes"] for file in self.table.files())

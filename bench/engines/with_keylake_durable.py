@@ -1,0 +1,5 @@
+from engines import with_keylake
+
+
+class Table(with_keylake.Table):
+    durable = True

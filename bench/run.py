@@ -1,0 +1,31 @@
+"""Measures keylake beside its peers. docs/benchmarks.md gives the method."""
+
+import argparse
+import os
+import platform
+import tempfile
+from pathlib import Path
+
+import contention
+import upserts
+from engines import OURS, PEERS
+
+SUITES = {"upserts": upserts.run, "contention": contention.run}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--suites", nargs="+", choices=SUITES, default=list(SUITES))
+    parser.add_argument("--engines", nargs="+", choices=OURS + PEERS, default=OURS + PEERS)
+    parser.add_argument("--rows", type=int, default=10_000_000)
+    parser.add_argument("--folder", help="where the tables go; by default a temporary folder")
+    arguments = parser.parse_args()
+    os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+    print(f"{len(os.sched_getaffinity(0))} cores, {platform.machine()}, Python {platform.python_version()}")
+    with tempfile.TemporaryDirectory(dir=arguments.folder) as folder:
+        for suite in arguments.suites:
+            SUITES[suite](arguments.engines, Path(folder).resolve(), arguments.rows)
+
+
+if __name__ == "__main__":
+    main()
