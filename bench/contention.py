@@ -16,7 +16,10 @@ def measure(subject: Subject, kind: str) -> Figures:
     subject.run("load", kind, ROWS)
     start, reports = subject.race("contend", WRITERS, kind, ROWS, limit=20)
     commits = [each["committed_at"] for each in reports if "committed_at" in each]
-    figures: Figures = {"commits": len(commits), "failures": sum("failures" in each for each in reports)}
+    figures: Figures = {
+        "commits": len(commits),
+        "failures": sum("failures" in each for each in reports),
+    }
     if commits:
         figures["contended_commit"] = (max(commits) - start) / len(commits)
     figures |= subject.run("duplicates")
@@ -39,4 +42,6 @@ def run(engines: list[str], folder: Path, _: int) -> None:
         )
         report.faster(results, "contended_commit", 10)
         if ours := results.get("keylake"):
-            report.target("failures and duplicates", ours["failures"] + ours["duplicates"], at_most=0)
+            report.target(
+                "failures and duplicates", ours["failures"] + ours["duplicates"], at_most=0
+            )

@@ -31,7 +31,9 @@ class Subject:
         reports = finish(self.start(step, *arguments), time.monotonic() + limit)
         return {name: value for report in reports for name, value in report.items()}
 
-    def race(self, step: str, writers: int, *arguments: object, limit: float) -> tuple[float, list[Figures]]:
+    def race(
+        self, step: str, writers: int, *arguments: object, limit: float
+    ) -> tuple[float, list[Figures]]:
         """Starts the writers together. Gives that moment, and all that they reported in time."""
         processes = []
         for writer in range(writers):

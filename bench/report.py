@@ -16,7 +16,9 @@ def duration(seconds: float) -> str:
     return f"{number(seconds)} s" if seconds >= 1 else f"{number(seconds * 1000)} ms"
 
 
-def table(title: str, results: Results, lines: dict[str, tuple[str, Callable[[float], str]]]) -> None:
+def table(
+    title: str, results: Results, lines: dict[str, tuple[str, Callable[[float], str]]]
+) -> None:
     print(f"\n### {title}\n\n| | {' | '.join(results)} |\n|---{'|--:' * len(results)}|")
     for label, (name, show) in lines.items():
         cells = (show(figures[name]) if name in figures else "-" for figures in results.values())
@@ -41,7 +43,9 @@ def against(results: Results, name: str, peers: Iterable[str] = PEERS) -> tuple[
 
 def faster(results: Results, name: str, times: float, peers: Iterable[str] = PEERS) -> None:
     if found := against(results, name, peers):
-        target(f"{name.replace('_', ' ')}, times as fast as {found[0]}", 1 / found[1], at_least=times)
+        target(
+            f"{name.replace('_', ' ')}, times as fast as {found[0]}", 1 / found[1], at_least=times
+        )
 
 
 def within(results: Results, name: str, times: float, peers: Iterable[str] = PEERS) -> None:

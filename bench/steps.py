@@ -93,7 +93,8 @@ def contend(engine: Engine, kind: str, count: int, writer: int) -> None:
     """One of several writers. It begins when a line arrives, and retries whatever fails."""
     random = np.random.default_rng(writer)
     batches = [
-        rows.rows(kind, count - 500 + random.choice(1000, 100, replace=False), writer) for _ in range(25)
+        rows.rows(kind, count - 500 + random.choice(1000, 100, replace=False), writer)
+        for _ in range(25)
     ]
     engine.open()
     report(ready=1)

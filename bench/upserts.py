@@ -33,7 +33,9 @@ def measure(subject: Subject, kind: str, count: int) -> Figures:
 
 def run(engines: list[str], folder: Path, count: int) -> None:
     for kind in KEY_KINDS:
-        results = {engine: measure(Subject(engine, folder / engine), kind, count) for engine in engines}
+        results = {
+            engine: measure(Subject(engine, folder / engine), kind, count) for engine in engines
+        }
         report.table(
             f"Upserts, {kind} keys",
             results,

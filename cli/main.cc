@@ -33,7 +33,8 @@ int run(int count, char** words) {
   CLI::App app("Delta Lake tables with enforced primary keys.", "keylake");
   app.set_version_flag("--version", fmt::format("keylake {}", kVersion));
   app.require_subcommand(0, 1);
-  app.footer("Exit status: 0 done, 1 failed with nothing committed, 2 wrong usage, 3 outcome unknown.");
+  app.footer(
+      "Exit status: 0 done, 1 failed with nothing committed, 2 wrong usage, 3 outcome unknown.");
   const std::vector<Command> commands = {
       create_command(), insert_command(), upsert_command(),  delete_command(), get_command(),
       scan_command(),   count_command(),  history_command(), files_command(),  describe_command()};

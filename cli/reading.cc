@@ -12,7 +12,8 @@ namespace {
 Timestamp parse_time(const std::string& text) {
   for (const char* zone : {"UTC", ""}) {
     try {
-      const Array time = parse_texts(text_array({text}), arrow::timestamp(arrow::TimeUnit::MICRO, zone));
+      const Array time =
+          parse_texts(text_array({text}), arrow::timestamp(arrow::TimeUnit::MICRO, zone));
       if (time->IsNull(0)) break;
       const std::chrono::microseconds since(static_cast<arrow::TimestampArray&>(*time).Value(0));
       return Timestamp(std::chrono::floor<std::chrono::milliseconds>(since));
@@ -30,13 +31,15 @@ std::vector<std::string> split_names(const std::optional<std::string>& list) {
 }
 
 Arguments Reading::arguments() {
-  return {{"table", &uri, "The table's path"},
-          {"--version", &version, "Read this version"},
-          {"--timestamp", &timestamp, "Read the table as it was then (UTC unless a zone is given)"}};
+  return {
+      {"table", &uri, "The table's path"},
+      {"--version", &version, "Read this version"},
+      {"--timestamp", &timestamp, "Read the table as it was then (UTC unless a zone is given)"}};
 }
 
 Arguments Reading::row_arguments() {
-  return {{"--columns", &column_list, "Only these, such as a,b,_file,_position"}, printer.argument()};
+  return {{"--columns", &column_list, "Only these, such as a,b,_file,_position"},
+          printer.argument()};
 }
 
 Snapshot Reading::snapshot() const {

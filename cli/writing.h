@@ -18,7 +18,8 @@ struct Writing {
 
   OpenOptions open_options() const { return {.durable = !no_sync}; }
   Table open() const { return Table::open(uri, open_options()); }
-  // From this call on, the first SIGINT or SIGTERM cancels the write, and a second ends the process.
+  // From this call on, the first SIGINT or SIGTERM cancels the write, and a second ends the
+  // process.
   WriteOptions write_options() const;
 
   void write(const Table& table, const Statement& statement) const;

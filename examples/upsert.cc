@@ -1,10 +1,11 @@
 // Makes a keyed table in the folder given, and upserts into it.
+#include <keylake/keylake.h>
+
 #include <iostream>
 
 #include <arrow/json/from_string.h>
 #include <arrow/record_batch.h>
 #include <arrow/type.h>
-#include <keylake/keylake.h>
 
 namespace {
 
@@ -20,7 +21,8 @@ int main(int count, char** words) try {
   const auto table = keylake::Table::create(count > 1 ? words[1] : "orders", *first->schema(),
                                             {.primary_key = {"id"}});
   table.write(keylake::Insert{first});
-  const keylake::Receipt receipt = table.write(keylake::Upsert{orders(R"([[2, "paid"], [3, "new"]])")});
+  const keylake::Receipt receipt =
+      table.write(keylake::Upsert{orders(R"([[2, "paid"], [3, "new"]])")});
   std::cout << "inserted " << receipt.inserted << ", updated " << receipt.updated << ", "
             << table.count() << " rows\n";
 } catch (const std::exception& error) {

@@ -32,4 +32,6 @@ class Table(Engine):
         return self.table.scan(row_filter=in_list(keys)).to_arrow()
 
     def _catalog(self) -> Any:
-        return SqlCatalog("lake", uri=f"sqlite:///{self.path}/catalog", warehouse=f"file://{self.path}")
+        return SqlCatalog(
+            "lake", uri=f"sqlite:///{self.path}/catalog", warehouse=f"file://{self.path}"
+        )

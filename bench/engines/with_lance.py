@@ -23,7 +23,9 @@ class Table(Engine):
         self.dataset.create_scalar_index("id", "BTREE")
 
     def upsert(self, rows: pa.Table) -> None:
-        merge = self.dataset.merge_insert("id").when_matched_update_all().when_not_matched_insert_all()
+        merge = (
+            self.dataset.merge_insert("id").when_matched_update_all().when_not_matched_insert_all()
+        )
         merge.conflict_retries(1000).retry_timeout(timedelta(minutes=10)).execute(rows)
 
     def scan(self) -> pa.Table:

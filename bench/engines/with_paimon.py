@@ -35,7 +35,9 @@ class Table(Engine):
 
     def get(self, keys: pa.Array) -> pa.Table:
         builder = self.table.new_read_builder()
-        return _read(builder.with_filter(builder.new_predicate_builder().is_in("id", keys.to_pylist())))
+        return _read(
+            builder.with_filter(builder.new_predicate_builder().is_in("id", keys.to_pylist()))
+        )
 
 
 def _read(builder: Any) -> pa.Table:

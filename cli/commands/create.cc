@@ -24,7 +24,8 @@ struct Creating : Loading {
     }
     const Stream rows = read_new_files(paths, input, design.primary_key);
     design.load.emplace(Insert{rows});
-    const Table table = Table::create(uri, *rows->schema(), design, open_options(), write_options());
+    const Table table =
+        Table::create(uri, *rows->schema(), design, open_options(), write_options());
     report(table.creation().value());
   }
 };

@@ -11,7 +11,7 @@ using Fact = std::pair<std::string, std::string>;
 
 Batch describe(const Snapshot& table) {
   const std::vector<FileDetails> files = table.files();
-  const auto total = [&](int64_t FileDetails::*part) {
+  const auto total = [&](int64_t FileDetails::* part) {
     int64_t sum = 0;
     for (const FileDetails& file : files) sum += file.*part;
     return sum;
@@ -32,7 +32,8 @@ Batch describe(const Snapshot& table) {
     facts.emplace_back("column " + field->name(),
                        field->type()->ToString() + (field->nullable() ? "" : " not null"));
   }
-  for (const auto& [name, value] : table.properties()) facts.emplace_back("property " + name, value);
+  for (const auto& [name, value] : table.properties())
+    facts.emplace_back("property " + name, value);
   return Records(facts).column("name", &Fact::first).column("value", &Fact::second).batch();
 }
 

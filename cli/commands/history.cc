@@ -14,14 +14,16 @@ Batch list_statements(const std::vector<Commit>& commits) {
   std::vector<Line> lines;
   for (const Commit& commit : commits) {
     if (commit.statements.empty()) {
-      lines.push_back({{.commit_id = "", .operation = commit.operation, .parameters = commit.parameters},
-                       commit.version, commit.timestamp});
+      lines.push_back(
+          {{.commit_id = "", .operation = commit.operation, .parameters = commit.parameters},
+           commit.version,
+           commit.timestamp});
     }
     for (const StatementRecord& statement : commit.statements) {
       lines.push_back({statement, commit.version, commit.timestamp});
     }
   }
-  const auto if_ours = [](int64_t StatementRecord::*count) {
+  const auto if_ours = [](int64_t StatementRecord::* count) {
     return [count](const Line& line) {
       return line.commit_id.empty() ? std::nullopt : std::optional(line.*count);
     };

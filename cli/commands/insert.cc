@@ -12,7 +12,10 @@ Command insert_command() {
           "keylake insert orders monday.csv tuesday.csv.gz",
           {self->arguments(),
            self->file_arguments(),
-           {{"--on-conflict", &self->on_conflict, "For a key that the table has", {"error", "ignore"}}}},
+           {{"--on-conflict",
+             &self->on_conflict,
+             "For a key that the table has",
+             {"error", "ignore"}}}},
           [self] {
             const Table table = self->open();
             self->write(table, Insert{self->data_for(table), self->on_conflict == "ignore"

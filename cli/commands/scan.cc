@@ -7,15 +7,16 @@ Command scan_command() {
     std::optional<int64_t> limit;
   };
   const auto self = std::make_shared<Scanning>();
-  return {"scan",
-          "Print rows",
-          "keylake scan orders --columns id,total --limit 10",
-          {self->arguments(), self->row_arguments(), {{"--limit", &self->limit, "At most this many"}}},
-          [self] {
-            if (self->limit.value_or(0) < 0) throw UsageError("--limit cannot be negative");
-            self->printer.print(as_arrow_stream(self->snapshot().scan({.columns = self->columns()})),
-                                self->limit.value_or(INT64_MAX));
-          }};
+  return {
+      "scan",
+      "Print rows",
+      "keylake scan orders --columns id,total --limit 10",
+      {self->arguments(), self->row_arguments(), {{"--limit", &self->limit, "At most this many"}}},
+      [self] {
+        if (self->limit.value_or(0) < 0) throw UsageError("--limit cannot be negative");
+        self->printer.print(as_arrow_stream(self->snapshot().scan({.columns = self->columns()})),
+                            self->limit.value_or(INT64_MAX));
+      }};
 }
 
 }  // namespace keylake::cli

@@ -9,7 +9,8 @@ struct Upserting : Loading {
   void run() const {
     const Table table = open();
     write(table, Upsert{.data = data_for(table),
-                        .on_duplicate = on_duplicate == "last" ? OnDuplicate::kLast : OnDuplicate::kError});
+                        .on_duplicate =
+                            on_duplicate == "last" ? OnDuplicate::kLast : OnDuplicate::kError});
   }
 };
 
@@ -22,7 +23,10 @@ Command upsert_command() {
           "keylake upsert orders corrections.jsonl",
           {self->arguments(),
            self->file_arguments(),
-           {{"--on-duplicate", &self->on_duplicate, "For a key that the input repeats", {"error", "last"}}}},
+           {{"--on-duplicate",
+             &self->on_duplicate,
+             "For a key that the input repeats",
+             {"error", "last"}}}},
           [self] { self->run(); }};
 }
 

@@ -27,7 +27,8 @@ Seekable spool(const Read& read) {
   unlink(path.c_str());
   const auto writer = ok(arrow::io::FileOutputStream::Open(dup(descriptor)));
   std::string block(1 << 20, '\0');
-  while (const int64_t size = read(block.data(), std::ssize(block))) ok(writer->Write(block.data(), size));
+  while (const int64_t size = read(block.data(), std::ssize(block)))
+    ok(writer->Write(block.data(), size));
   ok(writer->Close());
   return ok(arrow::io::ReadableFile::Open(descriptor));
 }
@@ -56,8 +57,10 @@ Bytes::Bytes(const std::string& path) : path_(path) {
     copy_ = spool_pipe(pipe);
   }
   const std::string magic = first(4);
-  if (magic.starts_with("\x1f\x8b")) codec_ = ok(arrow::util::Codec::Create(arrow::Compression::GZIP));
-  if (magic == "\x28\xb5\x2f\xfd") codec_ = ok(arrow::util::Codec::Create(arrow::Compression::ZSTD));
+  if (magic.starts_with("\x1f\x8b"))
+    codec_ = ok(arrow::util::Codec::Create(arrow::Compression::GZIP));
+  if (magic == "\x28\xb5\x2f\xfd")
+    codec_ = ok(arrow::util::Codec::Create(arrow::Compression::ZSTD));
 }
 
 std::shared_ptr<arrow::io::InputStream> Bytes::stream() const {
@@ -69,7 +72,8 @@ std::shared_ptr<arrow::io::InputStream> Bytes::stream() const {
 
 Seekable Bytes::seekable() const {
   if (codec_) {
-    return spool([plain = stream()](char* into, int64_t size) { return ok(plain->Read(size, into)); });
+    return spool(
+        [plain = stream()](char* into, int64_t size) { return ok(plain->Read(size, into)); });
   }
   return copy_ ? copy_ : ok(arrow::io::ReadableFile::Open(path_));
 }

@@ -84,12 +84,15 @@ class CsvFile final : public RowFile {
 
 }  // namespace
 
-std::unique_ptr<RowFile> csv_file(Bytes bytes, char separator, std::vector<std::string> null_words) {
+std::unique_ptr<RowFile> csv_file(Bytes bytes, char separator,
+                                  std::vector<std::string> null_words) {
   return std::make_unique<CsvFile>(std::move(bytes), separator, std::move(null_words));
 }
 
 std::vector<std::string> split_csv_line(const std::string& line) try {
-  return read_texts(arrow::io::BufferReader::FromString(line + "\n"), ',', {})->schema()->field_names();
+  return read_texts(arrow::io::BufferReader::FromString(line + "\n"), ',', {})
+      ->schema()
+      ->field_names();
 } catch (const InvalidArgument&) {
   refuse("'{}' is not a list such as a,b,\"c,d\"", line);
 }

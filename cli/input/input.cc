@@ -43,8 +43,8 @@ auto naming(const std::string& path, const Read& read) try {
 
 class FileStream final : public arrow::RecordBatchReader {
  public:
-  FileStream(std::vector<std::string> paths, const InputOptions& options, const arrow::Schema& known,
-             const std::vector<std::string>& exact)
+  FileStream(std::vector<std::string> paths, const InputOptions& options,
+             const arrow::Schema& known, const std::vector<std::string>& exact)
       : paths_(std::move(paths)) {
     Shape columns;
     for (const std::string& path : paths_) {
@@ -78,9 +78,12 @@ class FileStream final : public arrow::RecordBatchReader {
 }  // namespace
 
 Arguments InputOptions::arguments() {
-  return {{"--input-format", &format, "If a file's name and first bytes do not tell",
-           {"csv", "tsv", "jsonl", "parquet", "arrow"}},
-          {"--null", &null_words, "A CSV field that means null even in a column of text, such as NA"}};
+  return {
+      {"--input-format",
+       &format,
+       "If a file's name and first bytes do not tell",
+       {"csv", "tsv", "jsonl", "parquet", "arrow"}},
+      {"--null", &null_words, "A CSV field that means null even in a column of text, such as NA"}};
 }
 
 std::vector<int> places_of(const arrow::Schema& wanted, const arrow::Schema& file) {
@@ -90,7 +93,8 @@ std::vector<int> places_of(const arrow::Schema& wanted, const arrow::Schema& fil
     for (int i = 0; i < file.num_fields(); ++i) {
       if (same_name(file.field(i)->name(), field->name())) places.push_back(i);
     }
-    if (places.size() == before) refuse("it lacks the column '{}', which another file has", field->name());
+    if (places.size() == before)
+      refuse("it lacks the column '{}', which another file has", field->name());
     if (places.size() > before + 1) refuse("it has the column '{}' twice", field->name());
   }
   return places;

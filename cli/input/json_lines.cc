@@ -23,7 +23,8 @@ struct Objects {
 
 class ObjectReader {
  public:
-  explicit ObjectReader(std::shared_ptr<arrow::io::InputStream> stream) : stream_(std::move(stream)) {}
+  explicit ObjectReader(std::shared_ptr<arrow::io::InputStream> stream)
+      : stream_(std::move(stream)) {}
 
   // Empty at the end.
   Objects next() {
@@ -64,9 +65,12 @@ class ObjectReader {
 
 void see(const JsonValue& value, Shape& shape) {
   switch (value.kind) {
-    case JsonValue::Kind::kNull: return;
-    case JsonValue::Kind::kWord: return shape.see_word(value.text);
-    case JsonValue::Kind::kString: return shape.see_string(value.text);
+    case JsonValue::Kind::kNull:
+      return;
+    case JsonValue::Kind::kWord:
+      return shape.see_word(value.text);
+    case JsonValue::Kind::kString:
+      return shape.see_string(value.text);
     case JsonValue::Kind::kList:
       shape.see_list();
       for (const JsonValue& item : value.children) see(item, shape.item());

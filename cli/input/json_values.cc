@@ -29,8 +29,12 @@ class TreeBuilder : public rapidjson::BaseReaderHandler<> {
 
   bool Null() { return add(Kind::kNull, "null"); }
   bool Bool(bool truth) { return add(Kind::kWord, truth ? "true" : "false"); }
-  bool RawNumber(const char* text, size_t size, bool /*copy*/) { return add(Kind::kWord, {text, size}); }
-  bool String(const char* text, size_t size, bool /*copy*/) { return add(Kind::kString, {text, size}); }
+  bool RawNumber(const char* text, size_t size, bool /*copy*/) {
+    return add(Kind::kWord, {text, size});
+  }
+  bool String(const char* text, size_t size, bool /*copy*/) {
+    return add(Kind::kString, {text, size});
+  }
   bool StartObject() { return open(Kind::kObject); }
   bool EndObject(size_t /*count*/) { return close(); }
   bool StartArray() { return open(Kind::kList); }
@@ -97,7 +101,8 @@ Array struct_array(const JsonValues& values, const Type& type) {
       if (place >= fields.size() || fields[place]->name() != child.name) {
         place = std::ranges::find(fields, find_field(fields, child.name)) - fields.begin();
       }
-      if (place == fields.size()) throw BadValue(row, fmt::format("'{}' is no field of it", child.name));
+      if (place == fields.size())
+        throw BadValue(row, fmt::format("'{}' is no field of it", child.name));
       if (std::exchange(members[place++][row], &child) != &kAbsent) {
         throw BadValue(row, fmt::format("'{}' is given twice", child.name));
       }
@@ -133,11 +138,13 @@ Array list_array(const JsonValues& values, const Type& type) {
                                                parse_texts(text_array(names), map->key_type()),
                                                json_array(items, map->item_type()), validity);
     }
-    const arrow::ListArray lists(arrow::list(type->field(0)), count, arrow::Buffer::FromVector(offsets),
+    const arrow::ListArray lists(arrow::list(type->field(0)), count,
+                                 arrow::Buffer::FromVector(offsets),
                                  json_array(items, type->field(0)->type()), validity);
     return ok(arrow::compute::Cast(lists, type));
   } catch (const BadValue& bad) {
-    throw BadValue(std::ranges::upper_bound(offsets, bad.index) - offsets.begin() - 1, bad.complaint);
+    throw BadValue(std::ranges::upper_bound(offsets, bad.index) - offsets.begin() - 1,
+                   bad.complaint);
   }
 }
 
@@ -159,7 +166,8 @@ Array scalar_array(const JsonValues& values, const Type& type) {
 }  // namespace
 
 JsonValue parse_json(std::string_view text) {
-  constexpr unsigned kFlags = rapidjson::kParseValidateEncodingFlag | rapidjson::kParseNumbersAsStringsFlag;
+  constexpr unsigned kFlags =
+      rapidjson::kParseValidateEncodingFlag | rapidjson::kParseNumbersAsStringsFlag;
   rapidjson::MemoryStream stream(text.data(), text.size());
   TreeBuilder builder;
   const rapidjson::ParseResult result = rapidjson::Reader().Parse<kFlags>(stream, builder);

@@ -27,8 +27,8 @@ bool same_name(std::string_view left, std::string_view right) {
 }
 
 std::shared_ptr<arrow::Field> find_field(const arrow::FieldVector& fields, std::string_view name) {
-  const auto found =
-      std::ranges::find_if(fields, [&](const auto& field) { return same_name(field->name(), name); });
+  const auto found = std::ranges::find_if(
+      fields, [&](const auto& field) { return same_name(field->name(), name); });
   return found == fields.end() ? nullptr : *found;
 }
 
@@ -60,7 +60,8 @@ Shape::Kind Shape::time_kind(std::string_view text) {
 
 void Shape::see_word(std::string_view text) {
   if ((seen_ & kText) != 0 || is_null_word(text)) return;
-  const Kind kind = same_name(text, "true") || same_name(text, "false") ? kBoolean : number_kind(text);
+  const Kind kind =
+      same_name(text, "true") || same_name(text, "false") ? kBoolean : number_kind(text);
   seen_ |= kind == kText ? time_kind(text) : kind;
 }
 
@@ -73,8 +74,8 @@ void Shape::see_field(const std::shared_ptr<arrow::Field>& field) {
 }
 
 Shape& Shape::member(std::string_view name) {
-  const auto found =
-      std::ranges::find_if(members_, [&](const Shape& other) { return same_name(other.name_, name); });
+  const auto found = std::ranges::find_if(
+      members_, [&](const Shape& other) { return same_name(other.name_, name); });
   return found != members_.end() ? *found : members_.emplace_back(std::string(name));
 }
 
@@ -103,8 +104,9 @@ arrow::FieldVector Shape::fields(const arrow::FieldVector& known,
     }
     const auto given = find_field(known, member.name_);
     const Type type = given ? given->type() : member.type();
-    const bool as_typed = type->id() == arrow::Type::DOUBLE &&
-                          std::ranges::any_of(exact, [&](auto& name) { return same_name(name, member.name_); });
+    const bool as_typed =
+        type->id() == arrow::Type::DOUBLE &&
+        std::ranges::any_of(exact, [&](auto& name) { return same_name(name, member.name_); });
     fields.push_back(arrow::field(member.name_, as_typed ? arrow::utf8() : type));
   }
   return fields;

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <array>
+#include <charconv>
 
 #include <arrow/array.h>
 #include <arrow/array/builder_binary.h>
 #include <arrow/compute/cast.h>
-#include <arrow/util/string.h>
 
 #include "input/json_values.h"
 
@@ -15,7 +15,8 @@ namespace {
 
 using Id = arrow::Type;
 
-[[noreturn]] void reject(const arrow::StringArray& texts, int64_t index, const std::string& wanted) {
+[[noreturn]] void reject(const arrow::StringArray& texts, int64_t index,
+                         const std::string& wanted) {
   throw BadValue(index, fmt::format("'{}' is not {}", texts.GetView(index).substr(0, 100), wanted));
 }
 
@@ -32,8 +33,14 @@ Array parse_hexadecimal(const arrow::StringArray& texts) {
   for (int64_t i = 0; i < texts.length(); ++i) {
     const std::string_view text = texts.GetView(i);
     std::vector<uint8_t> bytes(text.size() / 2);
-    if (!arrow::ParseHexValues(text, bytes.data()).ok()) reject(texts, i, "hexadecimal");
-    ok(texts.IsNull(i) ? builder.AppendNull() : builder.Append(bytes.data(), static_cast<int32_t>(bytes.size())));
+    bool valid = text.size() % 2 == 0;
+    for (size_t at = 0; valid && at < bytes.size(); ++at) {
+      const char* pair = text.data() + 2 * at;
+      valid = std::from_chars(pair, pair + 2, bytes[at], 16).ptr == pair + 2;
+    }
+    if (!valid) reject(texts, i, "hexadecimal");
+    ok(texts.IsNull(i) ? builder.AppendNull()
+                       : builder.Append(bytes.data(), static_cast<int32_t>(bytes.size())));
   }
   return ok(builder.Finish());
 }
@@ -69,11 +76,13 @@ Array tidy(const arrow::StringArray& texts) {
 Array parse_scalars(const arrow::StringArray& texts, const Type& type) {
   for (int64_t i = 0; i < texts.length(); ++i) {
     const std::string_view text = texts.GetView(i);
-    if (text.size() > 1 && (text[1] == 'x' || text[1] == 'X')) reject(texts, i, description_of(*type));
+    if (text.size() > 1 && (text[1] == 'x' || text[1] == 'X'))
+      reject(texts, i, description_of(*type));
   }
   auto parsed = arrow::compute::Cast(texts, type);
   for (int64_t i = 0; !parsed.ok() && i < texts.length(); ++i) {
-    if (!arrow::compute::Cast(*texts.Slice(i, 1), type).ok()) reject(texts, i, description_of(*type));
+    if (!arrow::compute::Cast(*texts.Slice(i, 1), type).ok())
+      reject(texts, i, description_of(*type));
   }
   return ok(std::move(parsed));
 }
@@ -81,7 +90,8 @@ Array parse_scalars(const arrow::StringArray& texts, const Type& type) {
 }  // namespace
 
 bool is_null_word(std::string_view text) {
-  constexpr std::array<std::string_view, 7> kWords = {"", "NA", "N/A", "#N/A", "null", "NULL", "\\N"};
+  constexpr std::array<std::string_view, 7> kWords = {"",     "NA",   "N/A", "#N/A",
+                                                      "null", "NULL", "\\N"};
   return std::ranges::find(kWords, text) != kWords.end();
 }
 
@@ -97,7 +107,8 @@ Array parse_texts(const Array& texts, const Type& type) {
   if (type->id() == Id::BINARY) return parse_hexadecimal(given);
   const Array tidied = tidy(given);
   const auto& words = static_cast<const arrow::StringArray&>(*tidied);
-  return arrow::is_nested(type->storage_id()) ? parse_nested(words, type) : parse_scalars(words, type);
+  return arrow::is_nested(type->storage_id()) ? parse_nested(words, type)
+                                              : parse_scalars(words, type);
 }
 
 }  // namespace keylake::cli

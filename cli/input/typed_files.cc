@@ -38,7 +38,8 @@ class TypedFile final : public RowFile {
       const Batch batch = next();
       if (!batch) return nullptr;
       ok(batch->ValidateFull());
-      return arrow::RecordBatch::Make(schema, batch->num_rows(), ok(batch->SelectColumns(places))->columns());
+      return arrow::RecordBatch::Make(schema, batch->num_rows(),
+                                      ok(batch->SelectColumns(places))->columns());
     };
   }
 

@@ -20,7 +20,8 @@ std::string harmless(const std::string& text) {
     const bool is_c1 = text[i] == '\xc2' && static_cast<uint8_t>(text[i + 1]) < 0xa0;
     if (is_c1) ++i;
     const auto byte = static_cast<uint8_t>(text[i]);
-    is_c1 || byte < ' ' || byte == 0x7f ? shown += fmt::format("\\x{:02x}", byte) : shown += text[i];
+    is_c1 || byte < ' ' || byte == 0x7f ? shown += fmt::format("\\x{:02x}", byte)
+                                        : shown += text[i];
   }
   return shown;
 }
@@ -44,7 +45,8 @@ std::vector<std::vector<std::string>> lines_of(const arrow::RecordBatch& batch) 
 AlignedTable::AlignedTable(const arrow::Schema& schema) {
   for (const auto& field : schema.fields()) {
     names_.push_back(harmless(field->name()));
-    is_number_.push_back(arrow::is_numeric(field->type()->id()) || arrow::is_decimal(field->type()->id()));
+    is_number_.push_back(arrow::is_numeric(field->type()->id()) ||
+                         arrow::is_decimal(field->type()->id()));
     widths_.push_back(width_of(names_.back()));
   }
 }
@@ -53,7 +55,8 @@ std::string AlignedTable::first_lines(const Batch& batch) {
   const std::vector<Line> lines = batch ? lines_of(*batch) : std::vector<Line>();
   Line rule;
   for (size_t i = 0; i < widths_.size(); ++i) {
-    for (const Line& line : lines) widths_[i] = std::max(widths_[i], std::min(width_of(line[i]), kMaxWidth));
+    for (const Line& line : lines)
+      widths_[i] = std::max(widths_[i], std::min(width_of(line[i]), kMaxWidth));
     rule.emplace_back(widths_[i], '-');
   }
   return text_of({names_, rule}) + text_of(lines);

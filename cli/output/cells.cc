@@ -43,7 +43,8 @@ Cells timestamp_cells(const arrow::Array& values) {
 Cells binary_cells(const arrow::Array& values) {
   Cells cells = cells_of(values);
   for (auto& cell : cells) {
-    if (cell) cell = fmt::format("{:02x}", fmt::join(std::vector<uint8_t>(cell->begin(), cell->end()), ""));
+    if (cell)
+      cell = fmt::format("{:02x}", fmt::join(std::vector<uint8_t>(cell->begin(), cell->end()), ""));
   }
   return cells;
 }
@@ -80,7 +81,8 @@ std::vector<std::string> map_cells(const arrow::MapArray& maps) {
 std::vector<std::string> struct_cells(const arrow::StructArray& structs) {
   std::vector<std::string> cells(structs.length(), "{");
   for (int field = 0; field < structs.num_fields(); ++field) {
-    const std::string name = (field > 0 ? "," : "") + json_string(structs.type()->field(field)->name());
+    const std::string name =
+        (field > 0 ? "," : "") + json_string(structs.type()->field(field)->name());
     const std::vector<std::string> members = json_cells(structs.field(field));
     for (size_t i = 0; i < cells.size(); ++i) cells[i] += name + ":" + members[i];
   }
@@ -90,10 +92,14 @@ std::vector<std::string> struct_cells(const arrow::StructArray& structs) {
 
 std::vector<std::string> nested_cells(const arrow::Array& values) {
   switch (values.type_id()) {
-    case Id::STRUCT: return struct_cells(static_cast<const arrow::StructArray&>(values));
-    case Id::MAP: return map_cells(static_cast<const arrow::MapArray&>(values));
-    case Id::FIXED_SIZE_LIST: return list_cells<arrow::FixedSizeListArray>(values);
-    default: return list_cells<arrow::ListArray>(values);
+    case Id::STRUCT:
+      return struct_cells(static_cast<const arrow::StructArray&>(values));
+    case Id::MAP:
+      return map_cells(static_cast<const arrow::MapArray&>(values));
+    case Id::FIXED_SIZE_LIST:
+      return list_cells<arrow::FixedSizeListArray>(values);
+    default:
+      return list_cells<arrow::ListArray>(values);
   }
 }
 
@@ -105,7 +111,7 @@ Cells plain_cells(const Array& values) {
   if (plain->type_id() == Id::BINARY) return binary_cells(*plain);
   if (!arrow::is_nested(plain->type_id())) return cast_cells(*plain);
   Cells cells;
-  for (int64_t i = 0; std::string& cell : nested_cells(*plain)) {
+  for (int64_t i = 0; std::string & cell : nested_cells(*plain)) {
     cells.push_back(plain->IsNull(i++) ? std::nullopt : std::optional(std::move(cell)));
   }
   return cells;
@@ -113,7 +119,8 @@ Cells plain_cells(const Array& values) {
 
 std::vector<std::string> json_cells(const Array& values) {
   const Id::type id = storage_of(values)->type_id();
-  const bool bare = id == Id::BOOL || arrow::is_numeric(id) || arrow::is_decimal(id) || arrow::is_nested(id);
+  const bool bare =
+      id == Id::BOOL || arrow::is_numeric(id) || arrow::is_decimal(id) || arrow::is_nested(id);
   std::vector<std::string> cells;
   for (auto& cell : plain_cells(values)) {
     if (!cell) {

@@ -32,14 +32,16 @@ std::string csv_field(const std::optional<std::string>& cell) {
 void print_csv(const arrow::Schema& schema, const NextBatch& next) {
   const auto separator = [&](int column) { return column + 1 < schema.num_fields() ? ',' : '\n'; };
   std::string text;
-  for (int i = 0; i < schema.num_fields(); ++i) text += csv_field(schema.field(i)->name()) + separator(i);
+  for (int i = 0; i < schema.num_fields(); ++i)
+    text += csv_field(schema.field(i)->name()) + separator(i);
   print_text(text);
   while (const Batch batch = next()) {
     std::vector<std::vector<std::optional<std::string>>> columns;
     for (const Array& column : batch->columns()) columns.push_back(plain_cells(column));
     text.clear();
     for (int64_t row = 0; row < batch->num_rows(); ++row) {
-      for (int i = 0; i < schema.num_fields(); ++i) text += csv_field(columns[i][row]) + separator(i);
+      for (int i = 0; i < schema.num_fields(); ++i)
+        text += csv_field(columns[i][row]) + separator(i);
     }
     print_text(text);
   }
@@ -65,7 +67,9 @@ void print_parquet(const arrow::Schema& schema, const NextBatch& next) {
 }  // namespace
 
 Argument Printer::argument() {
-  return {"--format", &format_, "Of the output: by default a table on a terminal, and else csv",
+  return {"--format",
+          &format_,
+          "Of the output: by default a table on a terminal, and else csv",
           {"table", "csv", "jsonl", "parquet"}};
 }
 
@@ -86,7 +90,8 @@ void Printer::print(const Data& rows, int64_t limit) const {
   const Schema schema = rows.stream()->schema();
   if (format_ == "jsonl") return print_json_lines(next);
   if (format_ == "parquet") return print_parquet(*schema, next);
-  if (format_ == "csv" || (format_.empty() && isatty(STDOUT_FILENO) == 0)) return print_csv(*schema, next);
+  if (format_ == "csv" || (format_.empty() && isatty(STDOUT_FILENO) == 0))
+    return print_csv(*schema, next);
   AlignedTable table(*schema);
   print_text(table.first_lines(next()));
   while (const Batch batch = next()) print_text(table.more_lines(*batch));

@@ -70,7 +70,8 @@ class Records {
   }
 
   Batch batch() const {
-    return arrow::RecordBatch::Make(arrow::schema(fields_), static_cast<int64_t>(records_.size()), columns_);
+    return arrow::RecordBatch::Make(arrow::schema(fields_), static_cast<int64_t>(records_.size()),
+                                    columns_);
   }
 
  private:

@@ -103,7 +103,8 @@ nb::object to_python(const std::shared_ptr<arrow::RecordBatch>& batch) {
   if (!batch) return nb::none();
   const nb::capsule array = capsule_of<ArrowArray>(
       "arrow_array", [&](auto* out) { return arrow::ExportRecordBatch(*batch, out); });
-  return pyarrow("RecordBatch").attr("_import_from_c_capsule")(schema_capsule(*batch->schema()), array);
+  return pyarrow("RecordBatch")
+      .attr("_import_from_c_capsule")(schema_capsule(*batch->schema()), array);
 }
 
 nb::object to_python(const std::shared_ptr<arrow::Table>& table) {

@@ -19,11 +19,13 @@ void bind_statements(nb::module_& module) {
   nb::class_<Statement>(module, "Statement")
       .def_static("insert",
                   [](nb::handle data, bool ignore) -> Statement {
-                    return Insert{import_data(data), ignore ? OnConflict::kIgnore : OnConflict::kError};
+                    return Insert{import_data(data),
+                                  ignore ? OnConflict::kIgnore : OnConflict::kError};
                   })
       .def_static("upsert",
                   [](nb::handle data, bool last) -> Statement {
-                    return Upsert{import_data(data), last ? OnDuplicate::kLast : OnDuplicate::kError};
+                    return Upsert{import_data(data),
+                                  last ? OnDuplicate::kLast : OnDuplicate::kError};
                   })
       .def_static("delete_keys",
                   [](nb::handle keys) -> Statement { return DeleteKeys{import_data(keys)}; });

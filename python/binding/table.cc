@@ -94,21 +94,25 @@ void bind_table(nb::module_& module) {
       .def_static("create",
                   [](const nb::bytes& uri, nb::handle schema, const CreateOptions& create,
                      const OpenOptions& open, const WriteOptions& given) {
-                    return Signals::during(given, [&, path = text_of(uri), columns = import_schema(schema)](
-                                                      const WriteOptions& options) {
-                      return Table::create(path, *columns, create, open, options);
-                    });
+                    return Signals::during(
+                        given, [&, path = text_of(uri),
+                                columns = import_schema(schema)](const WriteOptions& options) {
+                          return Table::create(path, *columns, create, open, options);
+                        });
                   })
-      .def_static("open",
-                  [](const nb::bytes& uri, const OpenOptions& options) {
-                    return without_gil([&, path = text_of(uri)] { return Table::open(path, options); });
-                  })
+      .def_static(
+          "open",
+          [](const nb::bytes& uri, const OpenOptions& options) {
+            return without_gil([&, path = text_of(uri)] { return Table::open(path, options); });
+          })
       .def("write",
            [](const Table& self, const Statement& statement, const WriteOptions& given) {
-             return fields_of(Signals::during(
-                 given, [&](const WriteOptions& options) { return self.write(statement, options); }));
+             return fields_of(Signals::during(given, [&](const WriteOptions& options) {
+               return self.write(statement, options);
+             }));
            })
-      .def("transaction", &Table::transaction, nb::arg("version").none(), nb::arg("options"), unlocked)
+      .def("transaction", &Table::transaction, nb::arg("version").none(), nb::arg("options"),
+           unlocked)
       .def("snapshot", nb::overload_cast<std::optional<int64_t>>(&Table::snapshot, nb::const_),
            nb::arg("version").none(), unlocked)
       .def(

@@ -1,6 +1,7 @@
 #include "base/json.h"
 
-// Not simdjson: libparquet exports the symbols of its own copy, and two versions in a process crash.
+// Not simdjson: libparquet exports the symbols of its own copy, and two versions in a process
+// crash.
 #include <rapidjson/error/en.h>
 #include <rapidjson/reader.h>
 
@@ -21,8 +22,12 @@ class Recorder : public rapidjson::BaseReaderHandler<> {
 
   bool Null() { return add(Kind::kNull, "null"); }
   bool Bool(bool truth) { return add(Kind::kBoolean, truth ? "true" : "false"); }
-  bool RawNumber(const char* text, size_t size, bool /*copy*/) { return add(Kind::kNumber, {text, size}); }
-  bool String(const char* text, size_t size, bool /*copy*/) { return add(Kind::kString, {text, size}); }
+  bool RawNumber(const char* text, size_t size, bool /*copy*/) {
+    return add(Kind::kNumber, {text, size});
+  }
+  bool String(const char* text, size_t size, bool /*copy*/) {
+    return add(Kind::kString, {text, size});
+  }
   bool StartObject() { return open(Kind::kObject); }
   bool EndObject(size_t /*count*/) { return close(); }
   bool StartArray() { return open(Kind::kArray); }
@@ -58,7 +63,8 @@ class Recorder : public rapidjson::BaseReaderHandler<> {
 
 template <class Visit>
 void for_each_child(const Node& parent, const Visit& visit) {
-  for (const Node* child = &parent + 1; child <= &parent + parent.inside; child += child->inside + 1) {
+  for (const Node* child = &parent + 1; child <= &parent + parent.inside;
+       child += child->inside + 1) {
     visit(*child);
   }
 }
@@ -80,7 +86,8 @@ void write(const Node& node, JsonWriter& json) {
 }  // namespace
 
 const Node& Json::as(Kind kind, std::string_view wanted) const {
-  if (node_->kind != kind) fail<Corrupt>("expected {} in JSON, found {}", wanted, utf8_prefix(text(), 60));
+  if (node_->kind != kind)
+    fail<Corrupt>("expected {} in JSON, found {}", wanted, utf8_prefix(text(), 60));
   return *node_;
 }
 
@@ -167,13 +174,14 @@ StringMap Json::string_map(std::string_view name) const {
 }
 
 Json JsonParser::parse(std::string_view text) {
-  if (!is_utf8(text) || text.find('\0') != std::string_view::npos) throw Corrupt("JSON is not text");
+  if (!is_utf8(text) || text.find('\0') != std::string_view::npos)
+    throw Corrupt("JSON is not text");
   text_ = text;
   nodes_.clear();
   rapidjson::InsituStringStream stream(text_.data());
   Recorder recorder(nodes_);
-  const rapidjson::ParseResult result =
-      rapidjson::Reader().Parse<rapidjson::kParseInsituFlag | rapidjson::kParseNumbersAsStringsFlag>(stream, recorder);
+  const rapidjson::ParseResult result = rapidjson::Reader().Parse < rapidjson::kParseInsituFlag |
+                                        rapidjson::kParseNumbersAsStringsFlag > (stream, recorder);
   if (result.IsError()) fail<Corrupt>("bad JSON: {}", rapidjson::GetParseError_En(result.Code()));
   return Json(nodes_.front());
 }

@@ -24,7 +24,8 @@ void require_utf8(const arrow::Array& values) {
     const std::string_view all(
         reinterpret_cast<const char*>(texts.raw_data()) + texts.value_offset(0),
         texts.total_values_length());
-    if (!is_ascii(all) && !texts.ValidateUTF8().ok()) throw InvalidArgument("its text is not UTF-8");
+    if (!is_ascii(all) && !texts.ValidateUTF8().ok())
+      throw InvalidArgument("its text is not UTF-8");
   } else if (values.type_id() == arrow::Type::STRUCT) {
     for (const auto& field : static_cast<const arrow::StructArray&>(values).fields()) {
       require_utf8(*field);

@@ -18,7 +18,8 @@ using Pairs = std::set<std::pair<Position, Position>>;
 template <class Value>
 SortedKeys sorted(const std::vector<Value>& values) {
   Keys keys;
-  keys.values = RawVector<std::conditional_t<std::is_same_v<Value, Word>, Word, Text>>(values.begin(), values.end());
+  keys.values = RawVector<std::conditional_t<std::is_same_v<Value, Word>, Word, Text>>(
+      values.begin(), values.end());
   keys.positions.resize(values.size());
   std::iota(keys.positions.begin(), keys.positions.end(), 0);
   return SortedKeys(std::move(keys));
@@ -82,7 +83,8 @@ TEST(Index, FindsWordsOfEveryMagnitude) {
 }
 
 TEST(Index, FindsTextsWithALongSharedPrefix) {
-  expect_exact_answers([](auto& random) { return std::string(40, 'p') + std::to_string(random() % 100000); });
+  expect_exact_answers(
+      [](auto& random) { return std::string(40, 'p') + std::to_string(random() % 100000); });
 }
 
 TEST(Index, FindsTextsThatArePrefixesOfEachOtherOrHoldZeros) {
@@ -114,7 +116,8 @@ TEST(Index, OfOtherColumnsIsRefused) {
 // Tables that exist hold these bytes. To change them, raise kIndexVersion and read both.
 TEST(Index, KeepsItsFormat) {
   const std::vector<std::string> texts = {"ab", "a", "b"};
-  EXPECT_EQ(hash_bytes(bytes_of(write_index(sorted(std::vector<Word>{7, 3, 900}), "id").bytes)), 18123291031208679530U);
+  EXPECT_EQ(hash_bytes(bytes_of(write_index(sorted(std::vector<Word>{7, 3, 900}), "id").bytes)),
+            18123291031208679530U);
   EXPECT_EQ(hash_bytes(bytes_of(write_index(sorted(texts), "id").bytes)), 8858003874935266740U);
 }
 

@@ -102,7 +102,8 @@ TEST_P(LostRace, ADoubtfulClaimKeepsItsFiles) {
 }
 
 TEST_P(LostRace, AFailedClaimLeavesNothing) {
-  store->on_claim([](const WatchedStore::Claim&) -> bool { throw Unavailable("the disk is full"); });
+  store->on_claim(
+      [](const WatchedStore::Claim&) -> bool { throw Unavailable("the disk is full"); });
   EXPECT_THROW(write(Insert{batch_of({{1, "a"}})}), Unavailable);
   EXPECT_EQ(rival.version(), 0);
   EXPECT_EQ(data_files_on_disk(), 0);

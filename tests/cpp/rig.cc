@@ -14,7 +14,8 @@ namespace keylake::testing {
 namespace {
 
 std::string new_folder() {
-  return std::filesystem::temp_directory_path() / ("keylake-test-" + system_runtime()->uuid().text());
+  return std::filesystem::temp_directory_path() /
+         ("keylake-test-" + system_runtime()->uuid().text());
 }
 
 // Set on a thread whose first wait a test wants to hear of.
@@ -128,7 +129,8 @@ class Rig::WatchedRuntime final : public Runtime {
 Rig::Rig()
     : root(new_folder()),
       rival(Table::create(root, *batch_of({})->schema(),
-                          {.primary_key = {"id"}, .deletion_vectors = has_vectors()}, {.durable = false})),
+                          {.primary_key = {"id"}, .deletion_vectors = has_vectors()},
+                          {.durable = false})),
       runtime_(std::make_shared<WatchedRuntime>()),
       engine_(store, runtime_) {}
 
@@ -138,8 +140,9 @@ Rig::~Rig() {
 }
 
 size_t Rig::data_files_on_disk() const {
-  return std::ranges::count_if(std::filesystem::recursive_directory_iterator(root),
-                               [](const auto& file) { return file.path().extension() == ".parquet"; });
+  return std::ranges::count_if(
+      std::filesystem::recursive_directory_iterator(root),
+      [](const auto& file) { return file.path().extension() == ".parquet"; });
 }
 
 Receipt Rig::write(const Statement& statement, const WriteOptions& options) {

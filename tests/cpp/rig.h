@@ -1,8 +1,8 @@
 // A real table in a temporary folder, with writers whose requests a test can watch and interrupt.
 #pragma once
 
-#include <filesystem>
 #include <deque>
+#include <filesystem>
 #include <functional>
 #include <future>
 #include <map>

@@ -12,7 +12,11 @@ from support import PAIRS
 os.environ.update(AWS_EC2_METADATA_DISABLED="true", SPARK_LOCAL_IP="127.0.0.1")
 
 settings.register_profile(
-    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
 
@@ -65,7 +69,9 @@ def spark(tmp_path_factory):
     session.stop()
 
 
-@pytest.fixture(params=[pytest.param("spark", marks=pytest.mark.spark), "duckdb", "polars", "delta_rs"])
+@pytest.fixture(
+    params=[pytest.param("spark", marks=pytest.mark.spark), "duckdb", "polars", "delta_rs"]
+)
 def other_engine(request):
     """Reads a table's path with another engine."""
     read = getattr(engines, f"with_{request.param}")

@@ -49,7 +49,11 @@ def test_a_table_is_made_changed_and_read():
     assert [line["operation"] for line in records("history t --limit 2")] == ["DELETE", "INSERT"]
     assert sum(file["live_rows"] for file in records("files t")) == 3
     facts = dict(csv.reader(io.StringIO(run("describe t").decode())))
-    assert (facts["primary key"], facts["rows"], facts["column id"]) == ("id", "3", "int64 not null")
+    assert (facts["primary key"], facts["rows"], facts["column id"]) == (
+        "id",
+        "3",
+        "int64 not null",
+    )
     assert records("delete t --keys-from -", CSV)[0]["deleted"] == 1
 
 
@@ -72,7 +76,11 @@ FILES = {
     "arrow": written_by(feather.write_feather),
     "arrows": written_by(write_stream),
 }
-PACKERS = {"": bytes, ".gz": gzip.compress, ".zst": lambda data: pa.compress(data, "zstd", asbytes=True)}
+PACKERS = {
+    "": bytes,
+    ".gz": gzip.compress,
+    ".zst": lambda data: pa.compress(data, "zstd", asbytes=True),
+}
 
 
 @pytest.mark.parametrize("kind", FILES)
@@ -128,7 +136,10 @@ def test_na_is_text_unless_it_is_named_as_null():
 
 
 def test_nested_json_is_inferred():
-    run("create t --from - --key id", b'{"id":1,"o":{"a":[1,2.5]}}\n{"id":2,"o":{"b":"x"},"z":true}\n')
+    run(
+        "create t --from - --key id",
+        b'{"id":1,"o":{"a":[1,2.5]}}\n{"id":2,"o":{"b":"x"},"z":true}\n',
+    )
     assert records("get t 1") == [{"id": 1, "o": {"a": [1, 2.5], "b": None}, "z": None}]
 
 
@@ -167,7 +178,8 @@ def test_a_repeated_key_makes_no_table():
 
 
 @pytest.mark.parametrize(
-    "line", ["", "frobnicate", "scan", "create t", "delete t", "scan t --format xml", "count t --nope"]
+    "line",
+    ["", "frobnicate", "scan", "create t", "delete t", "scan t --format xml", "count t --nope"],
 )
 def test_wrong_usage_has_its_own_status(line):
     assert run(line, status=2)

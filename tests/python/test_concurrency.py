@@ -23,7 +23,7 @@ def race(number, table):
     choose = random.Random(number)
     committed = []
     for step in range(20):
-        rows = {key: f"w{(number + step) % 3}" for key in choose.sample(range(150), 4)}
+        rows = dict.fromkeys(choose.sample(range(150), 4), f"w{(number + step) % 3}")
         try:
             write = table.upsert if choose.random() < 0.6 else table.insert
             committed.append((write(pairs(*rows.items())), rows))
@@ -60,7 +60,9 @@ def test_32_processes_each_insert_50_rows(new_table, primary_key):
 def test_32_threads_each_insert_50_rows_and_share_commits(make):
     table = make(durable=True)
     with ThreadPoolExecutor(32) as pool:
-        versions = {version for some in pool.map(insert_fifty, range(32), [table] * 32) for version in some}
+        versions = {
+            version for some in pool.map(insert_fifty, range(32), [table] * 32) for version in some
+        }
     assert content(table) == [(key, "a") for key in range(1600)]
     assert len(versions) == table.version < 1600
 
@@ -87,7 +89,9 @@ def test_children_forked_from_a_busy_parent_can_write(table):
 
     with ThreadPoolExecutor(2) as pool:
         busy = [pool.submit(table.upsert, large) for _ in range(4)]
-        children = [multiprocessing.get_context("fork").Process(target=child, args=[n]) for n in range(3)]
+        children = [
+            multiprocessing.get_context("fork").Process(target=child, args=[n]) for n in range(3)
+        ]
         for process in children:
             process.start()
         for process in children:
@@ -113,7 +117,9 @@ for _ in range(5):
 
 
 def test_a_program_can_exit_while_its_threads_write(table):
-    done = subprocess.run([sys.executable, "-c", EXIT_AT_ONCE, table.uri], timeout=60, capture_output=True)
+    done = subprocess.run(
+        [sys.executable, "-c", EXIT_AT_ONCE, table.uri], timeout=60, capture_output=True
+    )
     assert (done.returncode, done.stderr) == (0, b"")
     assert tuples(table.get([-1])) == [(-1, "last")]
 

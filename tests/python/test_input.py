@@ -111,7 +111,9 @@ def test_keys_are_unique_across_the_files_of_one_large_input(table):
     table.insert(pairs((5, "old"), (-1, "old")))
     parts = numbered(0, 4_300_000, "a"), numbered(4_299_990, 4_300_010, "b"), pairs((5, "c"))
     with pytest.raises(keylake.DuplicateKey) as caught:
-        table.upsert(stream(*(part.slice(at, 10**6) for part in parts for at in range(0, len(part), 10**6))))
+        table.upsert(
+            stream(*(part.slice(at, 10**6) for part in parts for at in range(0, len(part), 10**6)))
+        )
     assert caught.value.key == 5
     receipt = table.upsert(pa.concat_tables(parts).to_reader(10**6), on_duplicate="last")
     assert counts(receipt) == (4_300_009, 1, 0, 11)

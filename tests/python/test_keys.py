@@ -91,7 +91,15 @@ def test_a_partition_column_can_be_part_of_the_key(new_table, vectors):
 @pytest.mark.parametrize(
     ("value", "kinds"),
     [
-        ("a", [pa.string(), pa.large_string(), pa.string_view(), pa.dictionary(pa.int8(), pa.string())]),
+        (
+            "a",
+            [
+                pa.string(),
+                pa.large_string(),
+                pa.string_view(),
+                pa.dictionary(pa.int8(), pa.string()),
+            ],
+        ),
         (7, [pa.int64(), pa.int32(), pa.uint8()]),
     ],
 )

@@ -59,7 +59,12 @@ def test_awkward_names_read_the_same(other_engine, new_table):
 
 def test_statistics_never_hide_a_row(other_engine, new_table):
     rows = [
-        {"id": 2**53 + 1, "at": dt.datetime(2026, 1, 1, 0, 0, 0, 999), "s": "é" * 99, "x": math.inf},
+        {
+            "id": 2**53 + 1,
+            "at": dt.datetime(2026, 1, 1, 0, 0, 0, 999),
+            "s": "é" * 99,
+            "x": math.inf,
+        },
         {"id": 1, "at": dt.datetime(2025, 1, 1), "s": "a", "x": 5.0},
     ]
     table = new_table(pa.Table.from_pylist(rows).schema)

@@ -103,7 +103,9 @@ def test_two_nanosecond_keys_in_one_microsecond_are_refused(new_table):
 
 @pytest.mark.parametrize("as_tensor", [False, True])
 def test_vectors_return_in_the_type_they_were_given(make, as_tensor):
-    vectors = pa.array([[float(row)] * 128 for row in range(3)] + [None], pa.list_(pa.float32(), 128))
+    vectors = pa.array(
+        [[float(row)] * 128 for row in range(3)] + [None], pa.list_(pa.float32(), 128)
+    )
     if as_tensor:
         vectors = pa.fixed_shape_tensor(pa.float32(), [8, 16]).wrap_array(vectors)
     rows = pa.table({"id": range(4), "embedding": vectors, "p": [0] * 4})
@@ -134,7 +136,9 @@ def test_not_null_holds_at_any_depth(new_table):
     assert table.get([1]).to_pylist() == [{"id": 1, "v": [None, {"x": 1}]}]
 
 
-@pytest.mark.parametrize("kind", [pa.null(), pa.time32("s"), pa.duration("s"), pa.decimal256(50, 0)])
+@pytest.mark.parametrize(
+    "kind", [pa.null(), pa.time32("s"), pa.duration("s"), pa.decimal256(50, 0)]
+)
 def test_a_type_that_delta_lacks_is_refused(new_table, kind):
     with pytest.raises(keylake.InvalidArgument, match="column 'v' has the type"):
         new_table(pa.schema({"id": pa.int64(), "v": kind}))

@@ -1,0 +1,92 @@
+# Each target installs what it lacks, on Debian 12 or Ubuntu 24.04 and later.
+.PHONY: build demo test lint format sanitize bench packages jars clean
+.DELETE_ON_ERROR:
+
+PYTHON ?= python3
+JOBS ?= $(shell nproc)
+CLANG ?= 19
+BIN := .venv/bin
+SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
+CXX_FILES = $(shell find cli examples include python src tests -name '*.cc' -o -name '*.h')
+
+BUILD_PACKAGES := ccache cmake g++ libcli11-dev libfmt-dev libgtest-dev libroaring-dev \
+	libxxhash-dev mold ninja-build python3-dev python3-venv rapidjson-dev zlib1g-dev
+
+export AWS_EC2_METADATA_DISABLED := true
+export PATH := $(CURDIR)/build/release/cli:$(PATH)
+
+# Installs the system packages $(1) if any is missing. Where there is no apt, CMake names what it lacks.
+define apt
+@if command -v apt-get >/dev/null && \
+    [ "$$(dpkg-query -W -f='$${db:Status-Status}\n' $(1) 2>&1 | sort -u)" != installed ]; then \
+  $(SUDO) apt-get update -qq && \
+  $(SUDO) env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends $(1); \
+fi
+endef
+
+build: .venv/build.installed | packages
+	cmake --preset release
+	cmake --build --preset release --parallel $(JOBS)
+	@echo "$(CURDIR)/build/release/python" > "$$(echo .venv/lib/python*/site-packages)/keylake.pth"
+
+demo: build .venv/demo.installed
+	$(BIN)/python examples/flights.py
+
+test: build .venv/test.installed jars
+	$(call apt,strace)
+	ctest --preset release --parallel $(JOBS)
+	$(BIN)/pytest $(TESTS)
+
+lint: build .venv/test.installed
+	$(call apt,clang-format-$(CLANG) clang-tidy-$(CLANG))
+	@clang-format-$(CLANG) --dry-run --Werror $(CXX_FILES)
+	$(BIN)/ruff format --check .
+	$(BIN)/ruff check .
+	MYPYPATH=build/release/python $(BIN)/mypy -p keylake
+	MYPYPATH=build/release/python $(BIN)/mypy python/_keylake_command.py bench examples .ci/tidy.py
+	$(BIN)/python .ci/tidy.py clang-tidy-$(CLANG) build/release $(JOBS)
+
+format: .venv/test.installed
+	$(call apt,clang-format-$(CLANG))
+	@clang-format-$(CLANG) -i $(CXX_FILES)
+	$(BIN)/ruff check --fix-only .
+	$(BIN)/ruff format .
+
+sanitize: .venv/build.installed | packages
+	for preset in asan tsan; do \
+	  cmake --preset $$preset && cmake --build --preset $$preset --parallel $(JOBS) && \
+	  ctest --preset $$preset --parallel $(JOBS) || exit; \
+	done
+
+bench: build .venv/bench.installed build/paimon/installed
+	PAIMON_PYTHON=build/paimon/bin/python $(BIN)/python bench/run.py $(BENCH)
+
+packages:
+	$(call apt,$(BUILD_PACKAGES))
+
+jars: build/jars/fetched
+
+clean:
+	rm -rf build
+
+$(BIN)/uv: | packages
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet uv
+
+.venv/%.installed: pyproject.toml | $(BIN)/uv
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --group $*
+	@touch $@
+
+.venv/bench.installed: pyproject.toml | $(BIN)/uv
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --requirements pyproject.toml --extra bench
+	@touch $@
+
+build/paimon/installed: | $(BIN)/uv
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(@D)
+	$(BIN)/uv pip install --quiet --python $(@D)/bin/python 'pypaimon==2.1.*' numpy
+	@touch $@
+
+build/jars/fetched: tests/spark-jars.xml
+	$(if $(shell command -v mvn),,$(call apt,default-jre-headless maven))
+	mvn --quiet --batch-mode --file $< dependency:copy-dependencies "-DoutputDirectory=$(CURDIR)/$(@D)"
+	@touch $@
