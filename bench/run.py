@@ -20,10 +20,9 @@ def main() -> None:
     parser.add_argument("--rows", type=int, default=10_000_000)
     parser.add_argument("--folder", help="where the tables go; by default a temporary folder")
     arguments = parser.parse_args()
+    cores = len(os.sched_getaffinity(0))
     os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
-    print(
-        f"{len(os.sched_getaffinity(0))} cores, {platform.machine()}, Python {platform.python_version()}"
-    )
+    print(f"{cores} cores, {platform.machine()}, Python {platform.python_version()}")
     with tempfile.TemporaryDirectory(dir=arguments.folder) as folder:
         for suite in arguments.suites:
             SUITES[suite](arguments.engines, Path(folder).resolve(), arguments.rows)

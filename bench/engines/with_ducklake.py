@@ -38,7 +38,8 @@ class Table(Engine):
     def upsert(self, rows: pa.Table) -> None:
         self._with(
             rows,
-            "MERGE INTO lake.t USING s USING (id) WHEN MATCHED THEN UPDATE WHEN NOT MATCHED THEN INSERT",
+            "MERGE INTO lake.t USING s USING (id)"
+            " WHEN MATCHED THEN UPDATE WHEN NOT MATCHED THEN INSERT",
         )
 
     def scan(self) -> pa.Table:

@@ -4,7 +4,7 @@ NB_MODULE(_core, module) {
   using namespace keylake::python;
   // Daemon threads may still hold tables when the interpreter exits.
   nb::set_leak_warnings(false);
-  module.attr("__version__") = std::string(keylake::kVersion);
+  module.def("version", [] { return std::string(keylake::kVersion); });
   wait_for_calls_at_exit();
   translate_errors();
   bind_statements(module);

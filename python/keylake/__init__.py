@@ -1,6 +1,7 @@
 """Delta Lake tables with enforced primary keys and writers that do not abort."""
 
-from keylake._core import Cancel, __version__
+from keylake._core import Cancel
+from keylake._core import version as _version
 from keylake._errors import (
     AlreadyExists,
     Cancelled,
@@ -19,6 +20,8 @@ from keylake._errors import (
 from keylake._records import Receipt
 from keylake._table import Snapshot, Table, create, open
 from keylake._transaction import Transaction
+
+__version__ = _version()
 
 __all__ = [
     "AlreadyExists",

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 class Reader:
-    """Each call sees one version. `columns` are literal names, `_file` and `_position` among them."""
+    """Each call sees one version. `columns` are literal names, or `_file` or `_position`."""
 
     _native: _core.Reader
 
