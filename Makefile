@@ -1,5 +1,5 @@
 # Each target installs what it lacks, on Debian 12 or Ubuntu 24.04 and later.
-.PHONY: build demo test lint format sanitize bench packages jars clean
+.PHONY: build demo test lint format sanitize soak bench packages jars clean
 .DELETE_ON_ERROR:
 
 PYTHON ?= python3
@@ -60,6 +60,9 @@ sanitize: .venv/build.installed | packages
 
 bench: build .venv/bench.installed build/paimon/installed
 	PAIMON_PYTHON=build/paimon/bin/python $(BIN)/python bench/run.py $(BENCH)
+
+soak: build .venv/test.installed
+	KEYLAKE_ROUNDS=1000 $(BIN)/pytest -k any_round
 
 packages:
 	$(call apt,$(BUILD_PACKAGES))

@@ -42,6 +42,8 @@ Command create_command();
 Command insert_command();
 Command upsert_command();
 Command delete_command();
+Command update_command();
+Command alter_command();
 Command get_command();
 Command scan_command();
 Command count_command();

@@ -21,6 +21,8 @@ void on_signal(int number) {
 Arguments Writing::arguments() {
   return {{"table", &uri, "The table's path"},
           {"--timeout", &timeout_seconds, "Give up after this many seconds"},
+          {"--txn", &txn, "A label: a write that has it applies only once"},
+          {"--txn-number", &txn_number, "With --txn: applies only if it is above the last"},
           {"--no-sync", &no_sync, "Skip fsync: a power cut may then lose or damage commits"},
           printer.argument()};
 }
@@ -32,6 +34,8 @@ WriteOptions Writing::write_options() const {
     options.timeout = std::chrono::duration_cast<std::chrono::nanoseconds>(
         std::chrono::duration<double>(std::min(*timeout_seconds, 1e9)));
   }
+  if (txn_number && !txn) throw UsageError("--txn-number needs --txn");
+  if (txn) options.txn = {*txn, txn_number.value_or(0)};
   std::signal(SIGINT, on_signal);
   std::signal(SIGTERM, on_signal);
   return options;
@@ -60,6 +64,7 @@ void Writing::report(const Receipt& receipt) const try {
 
 Arguments Loading::file_arguments() {
   Arguments arguments = input.arguments();
+  arguments.push_back({"--merge-schema", &merge_schema, "Add the columns that the table lacks"});
   arguments.push_back({"files", &paths, "CSV, TSV, JSON Lines, Parquet or Arrow; - is stdin"});
   return arguments;
 }

@@ -12,6 +12,8 @@ struct Writing {
   std::string uri;
   bool no_sync = false;
   std::optional<double> timeout_seconds;
+  std::optional<std::string> txn;
+  std::optional<int64_t> txn_number;
   Printer printer;
 
   Arguments arguments();
@@ -31,6 +33,7 @@ struct Writing {
 struct Loading : Writing {
   std::vector<std::string> paths;
   InputOptions input;
+  bool merge_schema = false;
 
   Arguments file_arguments();
   Data data_for(const Table& table) const { return read_files(paths, input, *table.schema()); }

@@ -1,5 +1,6 @@
 #include <arrow/record_batch.h>
 
+#include "input/parameters.h"
 #include "reading.h"
 #include "writing.h"
 
@@ -9,6 +10,8 @@ namespace {
 struct Creating : Loading {
   std::optional<std::string> key;
   std::optional<std::string> partition_by;
+  std::vector<std::string> unique;
+  std::optional<std::string> sequence_by;
   std::vector<std::string> properties;
   bool no_deletion_vectors = false;
 
@@ -16,13 +19,15 @@ struct Creating : Loading {
     if (paths.empty()) throw UsageError("create needs --from FILE");
     CreateOptions design{.primary_key = split_names(key),
                          .partition_by = split_names(partition_by),
-                         .deletion_vectors = !no_deletion_vectors};
-    for (const std::string& property : properties) {
-      const size_t equals = property.find('=');
-      if (equals == std::string::npos) throw UsageError("a --property is NAME=VALUE");
-      design.properties[property.substr(0, equals)] = property.substr(equals + 1);
+                         .sequence_by = sequence_by,
+                         .deletion_vectors = !no_deletion_vectors,
+                         .properties = split_pairs("--property", properties)};
+    std::vector<std::string> exact = design.primary_key;
+    for (const std::string& columns : unique) {
+      std::ranges::copy(design.unique.emplace_back(split_names(columns)),
+                        std::back_inserter(exact));
     }
-    const Stream rows = read_new_files(paths, input, design.primary_key);
+    const Stream rows = read_new_files(paths, input, exact);
     design.load.emplace(Insert{rows});
     const Table table =
         Table::create(uri, *rows->schema(), design, open_options(), write_options());
@@ -34,18 +39,21 @@ struct Creating : Loading {
 
 Command create_command() {
   const auto self = std::make_shared<Creating>();
-  return {"create",
-          "Make a table from a file, inferring its columns; if the rows are refused, none is made",
-          "keylake create orders --from orders.csv --key id",
-          {self->arguments(),
-           {{"--from", &self->paths, "A file of rows, or - for stdin; may be repeated"},
-            {"--key", &self->key, "The primary key's columns, such as a,b"},
-            {"--partition-by", &self->partition_by, "The partition columns"},
-            {"--property", &self->properties, "A table property, as NAME=VALUE"},
-            {"--no-deletion-vectors", &self->no_deletion_vectors,
-             "Rewrite files to change rows, for readers that lack deletion vectors"}},
-           self->input.arguments()},
-          [self] { self->run(); }};
+  return {
+      "create",
+      "Make a table from a file, inferring its columns; if the rows are refused, none is made",
+      "keylake create orders --from orders.csv --key id",
+      {self->arguments(),
+       {{"--from", &self->paths, "A file of rows, or - for stdin; may be repeated"},
+        {"--key", &self->key, "The primary key's columns, such as a,b"},
+        {"--partition-by", &self->partition_by, "The partition columns"},
+        {"--unique", &self->unique, "Other columns that no two rows may share; may be repeated"},
+        {"--sequence-by", &self->sequence_by, "A column that orders the upserts of a key"},
+        {"--property", &self->properties, "A table property, as NAME=VALUE"},
+        {"--no-deletion-vectors", &self->no_deletion_vectors,
+         "Rewrite files to change rows, for readers that lack deletion vectors"}},
+       self->input.arguments()},
+      [self] { self->run(); }};
 }
 
 }  // namespace keylake::cli

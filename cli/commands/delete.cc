@@ -1,4 +1,5 @@
 #include "input/keys.h"
+#include "input/parameters.h"
 #include "writing.h"
 
 namespace keylake::cli {
@@ -6,11 +7,14 @@ namespace {
 
 struct Deleting : Writing {
   KeyList keys;
+  Filter filter;
 
   void run() const {
-    if (keys.empty()) throw UsageError("delete needs --key or --keys-from");
+    if (keys.empty() != filter.where.has_value())
+      throw UsageError("delete needs either --where or keys");
     const Table table = open();
-    write(table, DeleteKeys{keys.read(table)});
+    write(table, filter.where ? Statement(Delete{*filter.where, filter.params()})
+                              : DeleteKeys{keys.read(table)});
   }
 };
 
@@ -20,8 +24,8 @@ Command delete_command() {
   const auto self = std::make_shared<Deleting>();
   return {"delete",
           "Delete rows",
-          "keylake delete orders --key 17 --key 18",
-          {self->arguments(), self->keys.arguments("--key")},
+          "keylake delete orders --where 'total < 0'",
+          {self->arguments(), self->filter.arguments(), self->keys.arguments("--key")},
           [self] { self->run(); }};
 }
 

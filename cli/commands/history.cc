@@ -1,3 +1,5 @@
+#include "input/keys.h"
+#include "input/parameters.h"
 #include "output/records.h"
 #include "reading.h"
 
@@ -45,9 +47,19 @@ Batch list_statements(const std::vector<Commit>& commits) {
 struct Recalling {
   std::string uri;
   std::optional<int64_t> limit;
+  KeyList keys;
+  Filter filter;
   Printer printer;
 
-  void run() const { printer.print(list_statements(Table::open(uri).history(limit))); }
+  void run() const {
+    if ((filter.where && !keys.empty()) || (limit && (filter.where || !keys.empty()))) {
+      throw UsageError("give only one of --limit, --where and keys");
+    }
+    const Table table = Table::open(uri);
+    if (filter.where) return printer.print(table.row_history(*filter.where, filter.params()));
+    if (!keys.empty()) return printer.print(table.row_history(keys.read(table)));
+    printer.print(list_statements(table.history(limit)));
+  }
 };
 
 }  // namespace
@@ -55,11 +67,13 @@ struct Recalling {
 Command history_command() {
   const auto self = std::make_shared<Recalling>();
   return {"history",
-          "List each commit's statements, the newest commit first",
-          "keylake history orders --limit 5",
+          "List each commit's statements, or the commits that wrote and removed some rows",
+          "keylake history orders --key 17",
           {{{"table", &self->uri, "The table's path"},
             {"--limit", &self->limit, "At most this many commits"},
-            self->printer.argument()}},
+            self->printer.argument()},
+           self->keys.arguments("--key"),
+           self->filter.arguments()},
           [self] { self->run(); }};
 }
 

@@ -18,9 +18,10 @@ Command insert_command() {
              {"error", "ignore"}}}},
           [self] {
             const Table table = self->open();
-            self->write(table, Insert{self->data_for(table), self->on_conflict == "ignore"
-                                                                 ? OnConflict::kIgnore
-                                                                 : OnConflict::kError});
+            self->write(table, Insert{self->data_for(table),
+                                      self->on_conflict == "ignore" ? OnConflict::kIgnore
+                                                                    : OnConflict::kError,
+                                      self->merge_schema});
           }};
 }
 

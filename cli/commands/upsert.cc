@@ -1,3 +1,4 @@
+#include "input/parameters.h"
 #include "writing.h"
 
 namespace keylake::cli {
@@ -5,12 +6,19 @@ namespace {
 
 struct Upserting : Loading {
   std::string on_duplicate;
+  bool partial = false;
+  Filter deletes;
 
-  void run() const {
+  void run() {
+    input.complete_rows = partial;
     const Table table = open();
-    write(table, Upsert{.data = data_for(table),
-                        .on_duplicate =
-                            on_duplicate == "last" ? OnDuplicate::kLast : OnDuplicate::kError});
+    write(table,
+          Upsert{.data = data_for(table),
+                 .on_duplicate = on_duplicate == "last" ? OnDuplicate::kLast : OnDuplicate::kError,
+                 .partial = partial,
+                 .delete_when = deletes.where,
+                 .params = deletes.params(),
+                 .merge_schema = merge_schema});
   }
 };
 
@@ -26,7 +34,10 @@ Command upsert_command() {
            {{"--on-duplicate",
              &self->on_duplicate,
              "For a key that the input repeats",
-             {"error", "last"}}}},
+             {"error", "last"}},
+            {"--partial", &self->partial, "Keep the values of the columns that the input lacks"}},
+           self->deletes.arguments("--delete-when",
+                                   "A predicate that marks the input rows that are deletes")},
           [self] { self->run(); }};
 }
 

@@ -10,6 +10,7 @@
 #include <arrow/record_batch.h>
 
 #include "input/format.h"
+#include "input/quoting.h"
 #include "input/text_values.h"
 
 namespace keylake::cli {
@@ -19,13 +20,14 @@ namespace {
 constexpr int32_t kBlockBytes = 16 << 20;
 
 Stream read_texts(std::shared_ptr<arrow::io::InputStream> bytes, char separator,
-                  const std::vector<std::string>& null_words) {
+                  const std::vector<std::string>& null_words, bool keep_blank_lines = false) {
   arrow::csv::ReadOptions reading;
   reading.use_threads = false;
   reading.block_size = kBlockBytes;
   arrow::csv::ParseOptions parsing;
   parsing.delimiter = separator;
   parsing.newlines_in_values = true;
+  parsing.ignore_empty_lines = !keep_blank_lines;
   arrow::csv::ConvertOptions converting;
   converting.default_column_type = arrow::utf8();
   converting.null_values = null_words;
@@ -42,7 +44,8 @@ class CsvFile final : public RowFile {
       : bytes_(std::move(bytes)), separator_(separator), null_words_(std::move(null_words)) {}
 
   void survey(Shape& columns, const arrow::Schema& known) const override {
-    const Stream texts = read_texts(bytes_.stream(), separator_, null_words_);
+    require_sound_quoting(*bytes_.stream(), separator_);
+    const Stream texts = open();
     std::vector<std::pair<int, Shape*>> unknown;
     for (int i = 0; const std::string& name : texts->schema()->field_names()) {
       Shape& column = columns.member(name);
@@ -59,7 +62,7 @@ class CsvFile final : public RowFile {
   }
 
   Batches read(const Schema& schema) const override {
-    const Stream texts = read_texts(bytes_.stream(), separator_, null_words_);
+    const Stream texts = open();
     return [texts, places = places_of(*schema, *texts->schema()), schema,
             rows_before = int64_t{1}]() mutable -> Batch {
       const Batch batch = ok(texts->Next());
@@ -77,6 +80,18 @@ class CsvFile final : public RowFile {
   }
 
  private:
+  // With one column, a blank line is how a null is written.
+  Stream open() const {
+    Stream texts = read_texts(bytes_.stream(), separator_, null_words_);
+    if (texts->schema()->num_fields() > 1) return texts;
+    const std::string& name = texts->schema()->field(0)->name();
+    if (name.find_first_of(";|\t") != std::string::npos) {
+      refuse("its header '{}' is one field; only commas, or tabs in TSV, separate fields",
+             name.substr(0, 100));
+    }
+    return read_texts(bytes_.stream(), separator_, null_words_, /*keep_blank_lines=*/true);
+  }
+
   Bytes bytes_;
   char separator_;
   std::vector<std::string> null_words_;

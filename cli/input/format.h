@@ -26,7 +26,7 @@ class RowFile {
 std::vector<int> places_of(const arrow::Schema& wanted, const arrow::Schema& file);
 
 std::unique_ptr<RowFile> csv_file(Bytes bytes, char separator, std::vector<std::string> null_words);
-std::unique_ptr<RowFile> json_lines_file(Bytes bytes);
+std::unique_ptr<RowFile> json_lines_file(Bytes bytes, bool complete_rows);
 std::unique_ptr<RowFile> parquet_file(const Bytes& bytes);
 std::unique_ptr<RowFile> arrow_file(const Bytes& bytes);
 

@@ -30,7 +30,7 @@ std::unique_ptr<RowFile> open_file(const std::string& path, const InputOptions& 
   const std::string format = options.format.empty() ? guess_format(path, bytes) : options.format;
   if (format == "parquet") return parquet_file(bytes);
   if (format == "arrow") return arrow_file(bytes);
-  if (format == "jsonl") return json_lines_file(std::move(bytes));
+  if (format == "jsonl") return json_lines_file(std::move(bytes), options.complete_rows);
   return csv_file(std::move(bytes), format == "tsv" ? '\t' : ',', options.null_words);
 }
 

@@ -83,7 +83,8 @@ void see(const JsonValue& value, Shape& shape) {
 
 class JsonLinesFile final : public RowFile {
  public:
-  explicit JsonLinesFile(Bytes bytes) : bytes_(std::move(bytes)) {}
+  JsonLinesFile(Bytes bytes, bool complete_rows)
+      : bytes_(std::move(bytes)), complete_rows_(complete_rows) {}
 
   void survey(Shape& columns, const arrow::Schema& known) const override {
     ObjectReader reader(bytes_.stream());
@@ -98,11 +99,18 @@ class JsonLinesFile final : public RowFile {
   }
 
   Batches read(const Schema& schema) const override {
-    return [reader = ObjectReader(bytes_.stream()), schema]() mutable -> Batch {
+    return [reader = ObjectReader(bytes_.stream()), schema,
+            complete = complete_rows_]() mutable -> Batch {
       const Objects some = reader.next();
       if (some.values.empty()) return nullptr;
       JsonValues objects;
-      for (const JsonValue& object : some.values) objects.push_back(&object);
+      for (const JsonValue& object : some.values) {
+        if (complete && std::ssize(object.children) < schema->num_fields()) {
+          refuse("line {}: it lacks a member that others have; upsert such lines apart",
+                 some.line_numbers[objects.size()]);
+        }
+        objects.push_back(&object);
+      }
       try {
         const Array rows = json_array(objects, arrow::struct_(schema->fields()));
         return arrow::RecordBatch::Make(schema, rows->length(),
@@ -115,12 +123,13 @@ class JsonLinesFile final : public RowFile {
 
  private:
   Bytes bytes_;
+  bool complete_rows_;
 };
 
 }  // namespace
 
-std::unique_ptr<RowFile> json_lines_file(Bytes bytes) {
-  return std::make_unique<JsonLinesFile>(std::move(bytes));
+std::unique_ptr<RowFile> json_lines_file(Bytes bytes, bool complete_rows) {
+  return std::make_unique<JsonLinesFile>(std::move(bytes), complete_rows);
 }
 
 }  // namespace keylake::cli

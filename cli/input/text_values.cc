@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
+#include <cmath>
 
 #include <arrow/array.h>
 #include <arrow/array/builder_binary.h>
@@ -72,6 +73,20 @@ Array tidy(const arrow::StringArray& texts) {
   return text_array(tidied);
 }
 
+// A fraction may round to the nearest float, but no number may overflow, and no integer change.
+void require_exact(const arrow::StringArray& texts, const arrow::Array& floats) {
+  const Array wide = ok(arrow::compute::Cast(floats, arrow::float64()));
+  for (int64_t i = 0; i < texts.length(); ++i) {
+    const double number = static_cast<const arrow::DoubleArray&>(*wide).Value(i);
+    if (texts.IsNull(i) || std::abs(number) < 0x1p24) continue;
+    const std::string_view text = texts.GetView(i);
+    const bool overflows = std::isinf(number) && text.find_first_of("iI") == std::string_view::npos;
+    const bool is_whole = text.find_first_not_of("-0123456789") == std::string_view::npos;
+    if (overflows || (is_whole && fmt::format("{:.0f}", number) != text))
+      reject(texts, i, description_of(*floats.type()));
+  }
+}
+
 // Arrow reads 0xFF into a byte as -1, and does not tell which value it failed on.
 Array parse_scalars(const arrow::StringArray& texts, const Type& type) {
   for (int64_t i = 0; i < texts.length(); ++i) {
@@ -84,6 +99,7 @@ Array parse_scalars(const arrow::StringArray& texts, const Type& type) {
     if (!arrow::compute::Cast(*texts.Slice(i, 1), type).ok())
       reject(texts, i, description_of(*type));
   }
+  if (parsed.ok() && arrow::is_floating(type->id())) require_exact(texts, **parsed);
   return ok(std::move(parsed));
 }
 

@@ -9,6 +9,9 @@
 
 namespace keylake {
 
+// One row, whose columns are the values of an expression's :name placeholders. It may be null.
+using Parameters = std::shared_ptr<arrow::RecordBatch>;
+
 class Data {
  public:
   // NOLINTBEGIN(google-explicit-constructor): any of these is simply "the rows".

@@ -19,6 +19,8 @@ using Columns = std::optional<std::vector<std::string>>;
 
 struct ReadOptions {
   Columns columns{};
+  std::optional<std::string> where{};
+  Parameters params{};
 };
 
 struct FileDetails {
@@ -55,13 +57,17 @@ class Reader {
   std::shared_ptr<arrow::Schema> schema() const;
   // Empty if there is none.
   std::vector<std::string> primary_key() const;
+  std::vector<std::vector<std::string>> unique() const;
+  std::optional<std::string> sequence_by() const;
   std::vector<std::string> partition_by() const;
   std::map<std::string, std::string> properties() const;
+  // The number that each application's writes have reached; see WriteOptions::txn.
+  std::map<std::string, int64_t> marks() const;
   std::vector<FileDetails> files() const;
 
   std::shared_ptr<arrow::Table> read(const ReadOptions& options = {}) const;
   std::unique_ptr<Scan> scan(const ReadOptions& options = {}) const;
-  int64_t count() const;
+  int64_t count(const std::optional<std::string>& where = {}, const Parameters& params = {}) const;
   // The rows with these keys, each once, in the order asked for. An absent key gives no row.
   std::shared_ptr<arrow::Table> get(const Data& keys, const Columns& columns = {}) const;
 

@@ -1,8 +1,13 @@
 // The writes, as values. Give one to Table::write or Transaction::write.
+// Predicates and assigned values are Spark SQL expressions; columns are named literally.
 #pragma once
 
 #include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
 #include <variant>
+#include <vector>
 
 #include "keylake/data.h"
 
@@ -10,18 +15,35 @@ namespace keylake {
 
 // What to do with a row whose key is in the table.
 enum class OnConflict : uint8_t { kError, kIgnore };
-// What to do with a key that is in the input more than once.
+// What to do with a key that is in the input more than once. On a table with `sequence_by`, the
+// highest sequence wins instead, and then the last.
 enum class OnDuplicate : uint8_t { kError, kLast };
+
+// An expression for each column.
+using Values = std::map<std::string, std::string>;
 
 struct Insert {
   Data data;
   OnConflict on_conflict = OnConflict::kError;
+  bool merge_schema = false;  // Columns that the table lacks are added to it, in the same commit.
 };
 
 // Replaces the row that has each key, or adds it.
 struct Upsert {
   Data data;
   OnDuplicate on_duplicate = OnDuplicate::kError;
+  bool partial = false;  // A row keeps its values of the columns that `data` lacks.
+  // Marks the input rows that are deletes. Columns that only it uses need not be in the table.
+  std::optional<std::string> delete_when{};
+  Parameters params{};
+  bool merge_schema = false;
+  // The numbers of input rows whose nulls stand for absent values. They must be deletes.
+  std::vector<uint32_t> incomplete_rows{};
+};
+
+struct Delete {
+  std::string where;
+  Parameters params{};
 };
 
 // Keys that are absent are skipped, and columns other than the key's are ignored.
@@ -29,6 +51,60 @@ struct DeleteKeys {
   Data keys;
 };
 
-using Statement = std::variant<Insert, Upsert, DeleteKeys>;
+// Deletes the rows that equal one of these in all of its columns. A null equals nothing.
+struct DeleteMatching {
+  Data data;
+};
+
+struct Update {
+  Values values;
+  std::optional<std::string> where{};
+  Parameters params{};
+};
+
+// Expressions name the two sides `target` and `source`.
+struct MergeClause {
+  enum class When : uint8_t { kMatched, kNotMatched, kNotMatchedBySource };
+  // The first two update a row of the table, or insert one if there is none.
+  enum class Action : uint8_t { kSet, kCopy, kDelete };
+
+  When when;
+  Action action;
+  std::optional<std::string> predicate{};
+  Values values{};  // For kSet.
+};
+
+// Each row follows the first clause that fits it.
+struct Merge {
+  Data data;
+  std::vector<MergeClause> clauses;
+  std::vector<std::string> on{};  // By default the primary key. A null matches nothing.
+  OnDuplicate on_duplicate = OnDuplicate::kError;
+  Parameters params{};
+  bool merge_schema = false;
+};
+
+struct AddColumns {
+  std::shared_ptr<arrow::Schema> columns;
+};
+
+// Rows with a null in one of the columns are distinct.
+struct AddUnique {
+  std::vector<std::string> columns;
+};
+
+// A row for which the predicate is false or null is refused.
+struct AddCheck {
+  std::string name;
+  std::string predicate;
+};
+
+// Nothing removes a property.
+struct SetProperties {
+  std::map<std::string, std::optional<std::string>> properties;
+};
+
+using Statement = std::variant<Insert, Upsert, Delete, DeleteKeys, DeleteMatching, Update, Merge,
+                               AddColumns, AddUnique, AddCheck, SetProperties>;
 
 }  // namespace keylake

@@ -25,10 +25,13 @@ struct OpenOptions {
 struct CreateOptions {
   std::vector<std::string> primary_key{};  // Its columns become NOT NULL.
   std::vector<std::string> partition_by{};
+  std::vector<std::vector<std::string>> unique{};
+  // A column that orders the inserts and upserts of one key, whenever they arrive.
+  std::optional<std::string> sequence_by{};
   // False rewrites a file to change its rows, for readers that lack deletion vectors.
   bool deletion_vectors = true;
   std::map<std::string, std::string> properties{};
-  // A table with the same columns, key and partitioning may be there already.
+  // A table with the same columns, keys and partitioning may be there already.
   bool exist_ok = false;
   // A write that commits together with the table: if it is refused, no table is made.
   std::optional<Statement> load{};
@@ -96,6 +99,12 @@ class Table final : public Reader {
   Snapshot snapshot(Timestamp time) const;
   // The newest first.
   std::vector<Commit> history(std::optional<int64_t> limit = {}) const;
+  // Each time that a commit wrote, removed or moved one of these rows, oldest first: its version,
+  // time and operation, the `_event`, the row's address, and the row. By key, tombstones are listed
+  // too.
+  std::shared_ptr<arrow::Table> row_history(const Data& keys) const;
+  std::shared_ptr<arrow::Table> row_history(const std::string& where,
+                                            const Parameters& params = {}) const;
 
  private:
   explicit Table(std::shared_ptr<detail::Handle> handle) : handle_(std::move(handle)) {}

@@ -21,10 +21,18 @@ class Cancel {
   std::shared_ptr<std::atomic<bool>> cancelled_ = std::make_shared<std::atomic<bool>>(false);
 };
 
+// A write with this applies only if `number` is above the last that its application gave. With the
+// number 0 it is a label, which applies once, in any order.
+struct Txn {
+  std::string application;
+  int64_t number = 0;
+};
+
 // A write that gives up throws Cancelled, and has not committed.
 struct WriteOptions {
   std::optional<std::chrono::nanoseconds> timeout{};
   std::optional<Cancel> cancel{};
+  std::optional<Txn> txn{};
   // Asked now and then, on the calling thread alone; true cancels. For signal handlers.
   std::function<bool()> interrupted{};
 };
@@ -36,8 +44,8 @@ struct Receipt {
   int64_t inserted = 0;
   int64_t updated = 0;
   int64_t deleted = 0;
-  int64_t skipped = 0;  // Input rows that had no effect.
-  bool replayed = false;
+  int64_t skipped = 0;    // Input rows that changed no row.
+  bool replayed = false;  // Its `txn` had been reached, so it did nothing.
   int64_t attempts = 0;
   std::string commit_id;  // The write's id in the history; empty if it made no version.
 };

@@ -90,6 +90,10 @@ Data import_data(nb::handle rows) {
       arrow::ImportRecordBatchReader(content<ArrowArrayStream>(capsule, "arrow_array_stream")));
 }
 
+Parameters import_parameters(nb::handle row) {
+  return row.is_none() ? nullptr : must(import_data(row).stream()->Next());
+}
+
 std::shared_ptr<arrow::Schema> import_schema(nb::handle schema) {
   const nb::object capsule = schema.attr("__arrow_c_schema__")();
   return must(arrow::ImportSchema(content<ArrowSchema>(capsule, "arrow_schema")));

@@ -15,6 +15,8 @@ namespace nb = nanobind;
 
 // `rows` has __arrow_c_stream__.
 Data import_data(nb::handle rows);
+// The same for one row, or None.
+Parameters import_parameters(nb::handle row);
 // `schema` has __arrow_c_schema__.
 std::shared_ptr<arrow::Schema> import_schema(nb::handle schema);
 

@@ -42,7 +42,12 @@ void bind_reader(nb::module_& module) {
       });
 
   nb::class_<ReadOptions>(module, "ReadOptions")
-      .def(nb::init<>())
+      .def(
+          "__init__",
+          [](ReadOptions* self, const std::optional<std::string>& where, nb::handle params) {
+            new (self) ReadOptions{.where = where, .params = import_parameters(params)};
+          },
+          nb::arg("where").none(), nb::arg("params").none())
       .def_rw("columns", &ReadOptions::columns);
 
   const nb::call_guard<WithoutGil> unlocked;
@@ -52,7 +57,15 @@ void bind_reader(nb::module_& module) {
       .def("primary_key", &Reader::primary_key, unlocked)
       .def("partition_by", &Reader::partition_by, unlocked)
       .def("properties", &Reader::properties, unlocked)
-      .def("count", &Reader::count, unlocked)
+      .def("unique", &Reader::unique, unlocked)
+      .def("sequence_by", &Reader::sequence_by, unlocked)
+      .def("marks", &Reader::marks, unlocked)
+      .def(
+          "count",
+          [](const Reader& self, const ReadOptions& options) {
+            return self.count(options.where, options.params);
+          },
+          unlocked)
       .def("files", files_of)
       .def("schema",
            [](const Reader& self) { return to_python(without_gil([&] { return self.schema(); })); })

@@ -43,6 +43,7 @@ class Signals {
   }
 
   void raise_if_any(const char* note) {
+    if (!raised_ && PyErr_CheckSignals() != 0) raised_.emplace();
     if (!raised_) return;
     raised_->value().attr("add_note")(note);
     throw std::move(*raised_);

@@ -5,7 +5,16 @@
 
 namespace keylake::python {
 
-void bind_statements(nb::module_& module) {
+namespace {
+
+using namespace nb::literals;
+using Predicate = std::optional<std::string>;
+
+OnDuplicate on_duplicate(bool last) { return last ? OnDuplicate::kLast : OnDuplicate::kError; }
+
+void bind_write_options(nb::module_& module) {
+  nb::class_<Txn>(module, "Txn").def(nb::init<std::string, int64_t>());
+
   nb::class_<Cancel>(module, "Cancel", "Lets another thread stop a write: pass it as `cancel=`.")
       .def(nb::init<>())
       .def("cancel", &Cancel::cancel, "Stop the writes that were given this, and any that will be.")
@@ -14,21 +23,82 @@ void bind_statements(nb::module_& module) {
   nb::class_<WriteOptions>(module, "WriteOptions")
       .def(nb::init<>())
       .def_rw("timeout", &WriteOptions::timeout)
-      .def_rw("cancel", &WriteOptions::cancel);
+      .def_rw("cancel", &WriteOptions::cancel)
+      .def_rw("txn", &WriteOptions::txn);
+}
 
+void bind_clauses(nb::module_& module) {
+  using When = MergeClause::When;
+  using Action = MergeClause::Action;
+  nb::enum_<When>(module, "When")
+      .value("MATCHED", When::kMatched)
+      .value("NOT_MATCHED", When::kNotMatched)
+      .value("NOT_MATCHED_BY_SOURCE", When::kNotMatchedBySource);
+  nb::enum_<Action>(module, "Action")
+      .value("SET", Action::kSet)
+      .value("COPY", Action::kCopy)
+      .value("DELETE", Action::kDelete);
+  nb::class_<MergeClause>(module, "MergeClause")
+      .def(nb::init<When, Action, Predicate, Values>(), "when"_a, "action"_a, "predicate"_a.none(),
+           "values"_a);
+}
+
+Statement insert(nb::handle data, bool ignore, bool merge_schema) {
+  return Insert{import_data(data), ignore ? OnConflict::kIgnore : OnConflict::kError, merge_schema};
+}
+
+Statement upsert(nb::handle data, bool last, bool partial, const Predicate& delete_when,
+                 nb::handle params, bool merge_schema, const std::vector<uint32_t>& incomplete) {
+  return Upsert{import_data(data),         on_duplicate(last), partial,   delete_when,
+                import_parameters(params), merge_schema,       incomplete};
+}
+
+Statement delete_where(const std::string& where, nb::handle params) {
+  return Delete{where, import_parameters(params)};
+}
+
+Statement update(const Values& values, const Predicate& where, nb::handle params) {
+  return Update{values, where, import_parameters(params)};
+}
+
+Statement merge(nb::handle data, const std::vector<MergeClause>& clauses,
+                const std::vector<std::string>& on, bool last, nb::handle params,
+                bool merge_schema) {
+  return Merge{import_data(data),         clauses,     on, on_duplicate(last),
+               import_parameters(params), merge_schema};
+}
+
+}  // namespace
+
+void bind_statements(nb::module_& module) {
+  bind_write_options(module);
+  bind_clauses(module);
   nb::class_<Statement>(module, "Statement")
-      .def_static("insert",
-                  [](nb::handle data, bool ignore) -> Statement {
-                    return Insert{import_data(data),
-                                  ignore ? OnConflict::kIgnore : OnConflict::kError};
-                  })
-      .def_static("upsert",
-                  [](nb::handle data, bool last) -> Statement {
-                    return Upsert{import_data(data),
-                                  last ? OnDuplicate::kLast : OnDuplicate::kError};
-                  })
+      .def_static("insert", insert)
+      .def_static("upsert", upsert, "data"_a, "last"_a, "partial"_a, "delete_when"_a.none(),
+                  "params"_a.none(), "merge_schema"_a, "incomplete"_a)
+      .def_static("delete_where", delete_where, "where"_a, "params"_a.none())
       .def_static("delete_keys",
-                  [](nb::handle keys) -> Statement { return DeleteKeys{import_data(keys)}; });
+                  [](nb::handle keys) -> Statement { return DeleteKeys{import_data(keys)}; })
+      .def_static("delete_matching",
+                  [](nb::handle data) -> Statement { return DeleteMatching{import_data(data)}; })
+      .def_static("update", update, "values"_a, "where"_a.none(), "params"_a.none())
+      .def_static("merge", merge, "data"_a, "clauses"_a, "on"_a, "last"_a, "params"_a.none(),
+                  "merge_schema"_a)
+      .def_static(
+          "add_columns",
+          [](nb::handle columns) -> Statement { return AddColumns{import_schema(columns)}; })
+      .def_static(
+          "add_unique",
+          [](const std::vector<std::string>& columns) -> Statement { return AddUnique{columns}; })
+      .def_static("add_check",
+                  [](const std::string& name, const std::string& predicate) -> Statement {
+                    return AddCheck{name, predicate};
+                  })
+      .def_static("set_properties",
+                  [](const decltype(SetProperties::properties)& properties) -> Statement {
+                    return SetProperties{properties};
+                  });
 }
 
 }  // namespace keylake::python

@@ -59,6 +59,8 @@ void bind_options(nb::module_& module) {
       .def(nb::init<>())
       .def_rw("primary_key", &CreateOptions::primary_key)
       .def_rw("partition_by", &CreateOptions::partition_by)
+      .def_rw("unique", &CreateOptions::unique)
+      .def_rw("sequence_by", &CreateOptions::sequence_by, nb::arg().none())
       .def_rw("deletion_vectors", &CreateOptions::deletion_vectors)
       .def_rw("properties", &CreateOptions::properties)
       .def_rw("exist_ok", &CreateOptions::exist_ok);
@@ -130,7 +132,20 @@ void bind_table(nb::module_& module) {
             }
             return commits;
           },
-          nb::arg("limit").none());
+          nb::arg("limit").none())
+      .def("history_of",
+           [](const Table& self, nb::handle keys) {
+             return to_python(
+                 without_gil([&, data = import_data(keys)] { return self.row_history(data); }));
+           })
+      .def(
+          "history_where",
+          [](const Table& self, const std::string& where, nb::handle params) {
+            return to_python(without_gil([&, values = import_parameters(params)] {
+              return self.row_history(where, values);
+            }));
+          },
+          nb::arg("where"), nb::arg("params").none());
 }
 
 }  // namespace keylake::python

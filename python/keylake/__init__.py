@@ -17,6 +17,7 @@ from keylake._errors import (
     Unavailable,
     Unsupported,
 )
+from keylake._merge import Merge
 from keylake._records import Receipt
 from keylake._table import Snapshot, Table, create, open
 from keylake._transaction import Transaction
@@ -34,6 +35,7 @@ __all__ = [
     "Error",
     "Expired",
     "InvalidArgument",
+    "Merge",
     "NotFound",
     "OutcomeUnknown",
     "Receipt",

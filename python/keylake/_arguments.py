@@ -3,22 +3,28 @@
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from numbers import Integral, Real
-from typing import TypedDict
+from typing import Any, TypedDict
 
 from keylake import _core
 from keylake._errors import InvalidArgument
 
 Names = str | Sequence[str]
+Params = Mapping[str, Any] | None
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _LONGEST_TIMEOUT_SECONDS = 1e9
 
 
 class WriteOptions(TypedDict, total=False):
-    """What every write takes. `timeout` is in seconds."""
+    """What every write takes. `timeout` is in seconds.
+
+    `txn=(application, n)` applies the write only if `n` is above the application's last.
+    `txn="label"` applies it once.
+    """
 
     timeout: float | None
     cancel: _core.Cancel | None
+    txn: str | tuple[str, int] | None
 
 
 def write_options(options: WriteOptions) -> _core.WriteOptions:
@@ -33,6 +39,15 @@ def write_options(options: WriteOptions) -> _core.WriteOptions:
         if not isinstance(cancel, _core.Cancel):
             raise InvalidArgument(f"cancel must be a keylake.Cancel, not {cancel!r}")
         native.cancel = cancel
+    match options.get("txn"):
+        case None:
+            pass
+        case str(label):
+            native.txn = _core.Txn(label, 0)
+        case (str(application), count) if (number := integer("txn's number", count)) is not None:
+            native.txn = _core.Txn(application, number)
+        case other:
+            raise InvalidArgument(f"txn must be a label or (application, number), not {other!r}")
     return native
 
 
@@ -50,6 +65,23 @@ def texts(option: str, given: Mapping[str, str] | None) -> dict[str, str]:
         if not isinstance(name, str) or not isinstance(value, str):
             raise InvalidArgument(f"{option} must map text to text, and {name!r} does not")
     return dict(given or {})
+
+
+def expression(option: str, given: str) -> str:
+    if not isinstance(given, str):
+        raise InvalidArgument(f"{option} must be the text of a SQL expression, not {given!r}")
+    return given
+
+
+def predicate(option: str, given: str | None) -> str | None:
+    return None if given is None else expression(option, given)
+
+
+def assignments(given: Mapping[str, str]) -> dict[str, str]:
+    if not isinstance(given, Mapping):
+        raise InvalidArgument(f"expected a SQL expression for each column, not {given!r}")
+    columns = names("each column", list(given))
+    return {name: expression(f"the value for '{name}'", given[name]) for name in columns}
 
 
 def integer(option: str, given: int | None) -> int | None:

@@ -1,16 +1,13 @@
-"""Python's many ways of holding rows and keys, as Arrow streams.
-
-Values keep the types that pyarrow infers for them. The library then casts them to the table's and
-refuses any that would change, which pyarrow's own conversion to a given type does not.
-"""
+"""Python's many ways of holding rows and keys, as Arrow streams."""
 
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeGuard
 
 import pyarrow as pa
 
 from keylake._errors import InvalidArgument
+from keylake._values import CONVERSION_ERRORS, field_type, to_array
 
 
 class ArrowStream(Protocol):
@@ -22,21 +19,40 @@ Keys = Data | Iterable[Any]
 # Gives the table's schema, for the few values whose type cannot be inferred.
 SchemaSource = Callable[[], pa.Schema]
 
-_CONVERSION_ERRORS = (pa.ArrowException, OverflowError, TypeError, ValueError)
-
 
 def rows(data: Data, schema: SchemaSource) -> ArrowStream:
-    pandas = sys.modules.get("pandas")
-    if pandas and isinstance(data, pandas.DataFrame):
+    # Another thread may be half way through importing it.
+    if isinstance(data, getattr(sys.modules.get("pandas"), "DataFrame", ())):
         return _from_pandas(data)
     if hasattr(data, "__arrow_c_stream__"):
         return data
-    if isinstance(data, list | tuple) and all(isinstance(row, Mapping) for row in data):
+    if _are_dicts(data):
         return _from_dicts(data, schema)
     raise InvalidArgument(
         "data must export an Arrow stream, as pyarrow, Polars, pandas and DuckDB tables do, "
         f"or be a list of dicts; this is a {type(data).__name__}"
     )
+
+
+def completed(data: Data) -> tuple[Data, list[int]]:
+    """Gives nulls to the dicts that lack a column which others have, and tells which they are."""
+    if not _are_dicts(data):
+        return data, []
+    blank = dict.fromkeys(name for row in data for name in row)
+    incomplete = [number for number, row in enumerate(data) if len(row) < len(blank)]
+    return [{**blank, **row} for row in data] if incomplete else data, incomplete
+
+
+def parameters(given: Mapping[str, Any] | None) -> ArrowStream | None:
+    if given is None:
+        return None
+    if not isinstance(given, Mapping) or not all(isinstance(name, str) for name in given):
+        raise InvalidArgument(f"params must map names to values, not be {given!r}")
+    values = {
+        name: [list(v) if isinstance(v, set | frozenset | range) else v]
+        for name, v in given.items()
+    }
+    return _from_columns(values, lambda: None)
 
 
 def keys(given: Any, columns: Callable[[], list[str]], schema: SchemaSource) -> ArrowStream:
@@ -61,16 +77,21 @@ def keys(given: Any, columns: Callable[[], list[str]], schema: SchemaSource) -> 
     return _from_columns({name: [key[i] for key in values] for i, name in enumerate(names)}, schema)
 
 
+def _are_dicts(data: object) -> TypeGuard[Sequence[Mapping[str, Any]]]:
+    return isinstance(data, list | tuple) and all(isinstance(row, Mapping) for row in data)
+
+
 def _table(columns: Mapping[str, Any]) -> ArrowStream:
     table: ArrowStream = pa.Table.from_arrays(list(columns.values()), names=list(columns))
     return table
 
 
 def _from_pandas(frame: Any) -> ArrowStream:
-    """An index is a column only if it has a name."""
+    """An index is a column only if it has a name that no column has."""
+    index = any(name is not None and name not in frame.columns for name in frame.index.names)
     try:
-        table: ArrowStream = pa.Table.from_pandas(frame, preserve_index=any(frame.index.names))
-    except _CONVERSION_ERRORS as error:
+        table: ArrowStream = pa.Table.from_pandas(frame, preserve_index=index)
+    except CONVERSION_ERRORS as error:
         raise InvalidArgument(f"the DataFrame has no Arrow form: {error}") from error
     return table
 
@@ -89,30 +110,7 @@ def _from_dicts(dicts: Sequence[Mapping[str, Any]], schema: SchemaSource) -> Arr
 
 
 def _from_columns(columns: Mapping[str, list[Any]], schema: SchemaSource) -> ArrowStream:
-    return _table({name: _array(name, values, schema) for name, values in columns.items()})
+    def array(name: str) -> pa.Array:
+        return to_array(name, columns[name], lambda: field_type(schema(), name))
 
-
-def _array(name: str, values: list[Any], schema: SchemaSource) -> pa.Array:
-    """Only maps, and integers past 64 bits, need the column's type."""
-    failure = None
-    try:
-        inferred = pa.array(values)
-        if not pa.types.is_nested(inferred.type):
-            return inferred
-    except _CONVERSION_ERRORS as error:
-        failure = error
-    for field in schema():
-        if field.name.lower() == name.lower() and _needs_type(field.type, failure is not None):
-            try:
-                return pa.array(values, field.type)
-            except _CONVERSION_ERRORS as error:
-                failure = error
-    if failure is None:
-        return inferred
-    raise InvalidArgument(f"column '{name}' has a value that does not fit: {failure}") from failure
-
-
-def _needs_type(kind: pa.DataType, inference_failed: bool) -> bool:
-    if pa.types.is_map(kind) or (inference_failed and pa.types.is_decimal(kind)):
-        return True
-    return any(_needs_type(kind.field(i).type, inference_failed) for i in range(kind.num_fields))
+    return _table({name: array(name) for name in columns})

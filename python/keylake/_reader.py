@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 
 from keylake import _arguments, _core, _data
-from keylake._arguments import Names
+from keylake._arguments import Names, Params
 from keylake._records import FileDetails
 
 if TYPE_CHECKING:
@@ -15,7 +15,10 @@ if TYPE_CHECKING:
 
 
 class Reader:
-    """Each call sees one version. `columns` are literal names, or `_file` or `_position`."""
+    """Each call sees one version. `columns` are literal names, or `_file` or `_position`.
+
+    `where` is a Spark SQL predicate, and `params` are the values of its `:name` placeholders.
+    """
 
     _native: _core.Reader
 
@@ -37,6 +40,15 @@ class Reader:
         return self._native.primary_key()
 
     @property
+    def unique(self) -> list[list[str]]:
+        """The columns of each unique constraint."""
+        return self._native.unique()
+
+    @property
+    def sequence_by(self) -> str | None:
+        return self._native.sequence_by()
+
+    @property
     def partition_by(self) -> list[str]:
         return self._native.partition_by()
 
@@ -44,31 +56,43 @@ class Reader:
     def properties(self) -> dict[str, str]:
         return self._native.properties()
 
+    def marks(self) -> dict[str, int]:
+        """The last number that each application gave to `txn=`; 0 for a label."""
+        return self._native.marks()
+
     def files(self) -> list[FileDetails]:
         """The data files, oldest first."""
         return self._native.files()
 
-    def count(self) -> int:
+    def count(self, where: str | None = None, params: Params = None) -> int:
         """The number of rows."""
-        return self._native.count()
+        return self._native.count(_read_options(None, where, params))
 
-    def to_arrow(self, columns: Names | None = None) -> pa.Table:
-        """All the rows, in no promised order."""
-        return self._native.read(_read_options(columns))
+    def to_arrow(
+        self, columns: Names | None = None, where: str | None = None, params: Params = None
+    ) -> pa.Table:
+        """The rows, in no promised order."""
+        return self._native.read(_read_options(columns, where, params))
 
-    def to_pandas(self, columns: Names | None = None) -> "pandas.DataFrame":
+    def to_pandas(
+        self, columns: Names | None = None, where: str | None = None, params: Params = None
+    ) -> "pandas.DataFrame":
         """As `to_arrow`."""
-        return self.to_arrow(columns).to_pandas()
+        return self.to_arrow(columns, where, params).to_pandas()
 
-    def to_polars(self, columns: Names | None = None) -> "polars.DataFrame":
+    def to_polars(
+        self, columns: Names | None = None, where: str | None = None, params: Params = None
+    ) -> "polars.DataFrame":
         """As `to_arrow`."""
         import polars
 
-        return polars.DataFrame(self.to_arrow(columns))
+        return polars.DataFrame(self.to_arrow(columns, where, params))
 
-    def scan(self, columns: Names | None = None) -> pa.RecordBatchReader:
+    def scan(
+        self, columns: Names | None = None, where: str | None = None, params: Params = None
+    ) -> pa.RecordBatchReader:
         """As `to_arrow`, in bounded memory."""
-        scan: Any = self._native.scan(_read_options(columns))
+        scan: Any = self._native.scan(_read_options(columns, where, params))
         return pa.RecordBatchReader.from_batches(scan.schema(), iter(scan.next, None))
 
     def get(self, keys: _data.Keys, columns: Names | None = None) -> pa.Table:
@@ -82,8 +106,10 @@ class Reader:
         return _data.keys(keys, self._native.primary_key, self._native.schema)
 
 
-def _read_options(columns: Names | None) -> _core.ReadOptions:
-    options = _core.ReadOptions()
+def _read_options(
+    columns: Names | None, where: str | None = None, params: Params = None
+) -> _core.ReadOptions:
+    options = _core.ReadOptions(_arguments.predicate("where", where), _data.parameters(params))
     if columns is not None:
         options.columns = _arguments.names("columns", columns)
     return options

@@ -1,14 +1,14 @@
 """Tables and their snapshots."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime, timedelta
 from typing import Any, Unpack
 
 import pyarrow as pa
 
-from keylake import _arguments, _core
-from keylake._arguments import Names, WriteOptions, integer, write_options
+from keylake import _arguments, _core, _data
+from keylake._arguments import Names, Params, WriteOptions, integer, write_options
 from keylake._errors import InvalidArgument
 from keylake._reader import Reader
 from keylake._records import Commit, Receipt
@@ -68,14 +68,30 @@ class Table(Writer[Receipt]):
             commit["timestamp"] = _arguments.EPOCH + timedelta(milliseconds=commit["timestamp"])
         return commits
 
+    def row_history(
+        self, where: str | None = None, *, keys: _data.Keys | None = None, params: Params = None
+    ) -> pa.Table:
+        """Each time that a commit wrote, removed or moved one of these rows, oldest first.
+
+        It gives the commit's version, time and operation, the `_event`, the row's file and
+        position, and the row. By key, it also lists tombstones.
+        """
+        if where is not None and keys is None:
+            return self._native.history_where(
+                _arguments.expression("where", where), _data.parameters(params)
+            )
+        if keys is not None and where is None:
+            return self._native.history_of(self._keys(keys))
+        raise InvalidArgument("give either a predicate or keys")
+
     def __reduce__(self) -> tuple[Any, ...]:
         return open, (self.uri, self._options.storage_options, self._options.durable)
 
     def __repr__(self) -> str:
         return f"keylake.Table({self.uri!r})"
 
-    def _write(self, statement: _core.Statement, options: WriteOptions) -> Receipt:
-        return Receipt(**self._native.write(statement, write_options(options)))
+    def _write(self, statement: Callable[[], _core.Statement], options: WriteOptions) -> Receipt:
+        return Receipt(**self._native.write(statement(), write_options(options)))
 
 
 def create(
@@ -83,7 +99,8 @@ def create(
     schema: pa.Schema,
     primary_key: Names | None = None,
     partition_by: Names | None = None,
-    *,
+    unique: Sequence[Names] | None = None,
+    sequence_by: str | None = None,
     deletion_vectors: bool = True,
     properties: Mapping[str, str] | None = None,
     exist_ok: bool = False,
@@ -93,19 +110,26 @@ def create(
 ) -> Table:
     """Make an empty table. The key's columns become NOT NULL.
 
+    `unique` lists further names, or lists of names, that no two rows may share.
+    `sequence_by` names a column that orders the upserts of a key, whenever they arrive.
     `deletion_vectors=False` rewrites a file to change its rows, for readers that lack them.
-    `exist_ok=True` accepts a table that has the same columns, key and partitioning.
+    `exist_ok=True` accepts a table that has the same columns, keys and partitioning.
     """
     if not hasattr(schema, "__arrow_c_schema__"):
         raise InvalidArgument(f"schema must be an Arrow schema, not a {type(schema).__name__}")
+    if not isinstance(sequence_by, str | None):
+        raise InvalidArgument(f"sequence_by must be one name, not {sequence_by!r}")
     design = _core.CreateOptions()
     design.primary_key = _arguments.names("primary_key", primary_key)
     design.partition_by = _arguments.names("partition_by", partition_by)
+    constraints = [unique] if isinstance(unique, str) else unique or []
+    design.unique = [_arguments.names("each of unique", columns) for columns in constraints]
+    design.sequence_by = sequence_by
     design.deletion_vectors = bool(deletion_vectors)
     design.properties = _arguments.texts("properties", properties)
     design.exist_ok = bool(exist_ok)
     access = _open_options(storage_options, durable)
-    native = _core.Table.create(os.fsencode(uri), schema, design, access, write_options(options))
+    native = _core.Table.create(_path(uri), schema, design, access, write_options(options))
     return Table(native, access)
 
 
@@ -116,7 +140,11 @@ def open(
 ) -> Table:
     """Open a table. `durable=False` skips fsync, so a power cut may lose or damage commits."""
     access = _open_options(storage_options, durable)
-    return Table(_core.Table.open(os.fsencode(uri), access), access)
+    return Table(_core.Table.open(_path(uri), access), access)
+
+
+def _path(uri: str | os.PathLike[str]) -> bytes:
+    return os.fsencode(os.path.expanduser(uri))
 
 
 def _open_options(storage_options: Mapping[str, str] | None, durable: bool) -> _core.OpenOptions:

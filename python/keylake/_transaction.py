@@ -1,5 +1,6 @@
 """Writes that commit together or not at all."""
 
+from collections.abc import Callable
 from typing import Self, Unpack
 
 from keylake import _core
@@ -44,5 +45,9 @@ class Transaction(Writer[None]):
             # This raises if the block swallowed a refusal, which must not pass for success.
             self.commit()
 
-    def _write(self, statement: _core.Statement, options: WriteOptions) -> None:
-        self._native.write(statement, write_options(options))
+    def _write(self, statement: Callable[[], _core.Statement], options: WriteOptions) -> None:
+        try:
+            self._native.write(statement(), write_options(options))
+        except BaseException:
+            self._native.rollback()
+            raise

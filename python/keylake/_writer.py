@@ -1,54 +1,190 @@
 """The writes that a table and a transaction both offer."""
 
 from abc import ABC, abstractmethod
-from typing import Generic, Literal, TypeVar, Unpack
+from collections.abc import Callable, Iterable, Mapping
+from typing import Generic, Literal, Unpack
 
-from keylake import _data
-from keylake._arguments import WriteOptions, choice
-from keylake._core import Statement
+import pyarrow as pa
+
+from keylake import _arguments, _data
+from keylake._arguments import Names, Params, WriteOptions, choice, expression, predicate
+from keylake._core import MergeClause, Statement
 from keylake._data import Data
+from keylake._errors import InvalidArgument
+from keylake._merge import Merge, Result
 from keylake._reader import Reader
 
-Result = TypeVar("Result")
+OnDuplicate = Literal["error", "last"]
 
 
 class Writer(Reader, ABC, Generic[Result]):
     """`data` is anything that exports an Arrow stream, or a list of dicts.
 
     It is read once, in bounded memory, and its columns are matched to the table's by name.
-    Every write takes `timeout=` in seconds and `cancel=`; Ctrl-C cancels too.
+    `merge_schema=True` adds those that the table lacks. Expressions are Spark SQL, and `params` are
+    the values of their `:name` placeholders. Every write takes `timeout=` in seconds, `cancel=` and
+    `txn=`; Ctrl-C cancels too.
     """
 
     def insert(
         self,
         data: Data,
         on_conflict: Literal["error", "ignore"] = "error",
+        merge_schema: bool = False,
         **options: Unpack[WriteOptions],
     ) -> Result:
-        """Add rows. A key that the table has raises DuplicateKey, or its row is ignored."""
-        ignore = choice("on_conflict", on_conflict, "error", "ignore") == "ignore"
-        return self._write(Statement.insert(self._rows(data), ignore), options)
+        """Add rows. A primary key that the table has raises DuplicateKey, or its row is ignored."""
+
+        def statement() -> Statement:
+            ignore = choice("on_conflict", on_conflict, "error", "ignore") == "ignore"
+            return Statement.insert(self._rows(data), ignore, bool(merge_schema))
+
+        return self._write(statement, options)
 
     def upsert(
         self,
         data: Data,
-        *,
-        on_duplicate: Literal["error", "last"] = "error",
+        partial: bool = False,
+        on_duplicate: OnDuplicate = "error",
+        delete_when: str | None = None,
+        merge_schema: bool = False,
+        params: Params = None,
         **options: Unpack[WriteOptions],
     ) -> Result:
         """Replace the row that has each key, or add it.
 
-        A key that `data` repeats raises DuplicateKey, or its last row wins.
+        `partial=True` keeps the values of the columns that `data` lacks. A key that `data` repeats
+        raises DuplicateKey, or its last row wins. `delete_when` marks the rows that are deletes;
+        these need only their key and sequence, and the columns that it reads.
         """
-        last = choice("on_duplicate", on_duplicate, "error", "last") == "last"
-        return self._write(Statement.upsert(self._rows(data), last), options)
 
-    def delete(self, *, keys: _data.Keys, **options: Unpack[WriteOptions]) -> Result:
-        """Delete the rows with these keys, given as for `get`. An absent key is skipped."""
-        return self._write(Statement.delete_keys(self._keys(keys)), options)
+        def statement() -> Statement:
+            rows, incomplete = (data, []) if delete_when is None else _data.completed(data)
+            return Statement.upsert(
+                self._rows(rows),
+                _last_wins(on_duplicate),
+                bool(partial),
+                predicate("delete_when", delete_when),
+                _data.parameters(params),
+                bool(merge_schema),
+                incomplete,
+            )
+
+        return self._write(statement, options)
+
+    def delete(
+        self,
+        where: str | None = None,
+        *,
+        keys: _data.Keys | None = None,
+        matching: Data | None = None,
+        params: Params = None,
+        **options: Unpack[WriteOptions],
+    ) -> Result:
+        """Delete rows: by a predicate, by keys as `get` takes them, or that equal a row of
+        `matching` in all of its columns."""
+
+        def statement() -> Statement:
+            if where is not None and keys is None and matching is None:
+                return Statement.delete_where(expression("where", where), _data.parameters(params))
+            if keys is not None and where is None and matching is None:
+                return Statement.delete_keys(self._keys(keys))
+            if matching is not None and where is None and keys is None:
+                return Statement.delete_matching(self._rows(matching))
+            raise InvalidArgument('give one of a predicate, keys or matching; "true" deletes all')
+
+        return self._write(statement, options)
+
+    def update(
+        self,
+        values: Mapping[str, str],
+        where: str | None = None,
+        params: Params = None,
+        **options: Unpack[WriteOptions],
+    ) -> Result:
+        """Set columns to expressions of each row's old values."""
+        return self._write(
+            lambda: Statement.update(
+                _arguments.assignments(values), predicate("where", where), _data.parameters(params)
+            ),
+            options,
+        )
+
+    def merge(
+        self,
+        data: Data,
+        on: Names | None = None,
+        on_duplicate: OnDuplicate = "error",
+        merge_schema: bool = False,
+        params: Params = None,
+        **options: Unpack[WriteOptions],
+    ) -> Merge[Result]:
+        """Begin a merge that pairs rows by the columns `on`, by default the key.
+
+        Add clauses to the result, and then `execute()` it.
+        """
+
+        def statement(clauses: list[MergeClause], all_params: Params) -> Statement:
+            if on is not None and not on:
+                raise InvalidArgument("`on` names no column")
+            return Statement.merge(
+                self._rows(data),
+                clauses,
+                _arguments.names("on", on),
+                _last_wins(on_duplicate),
+                _data.parameters(all_params),
+                bool(merge_schema),
+            )
+
+        return Merge(statement, self._write, params, options)
+
+    def add_columns(
+        self,
+        fields: pa.Field | Iterable[pa.Field] | Mapping[str, pa.DataType],
+        **options: Unpack[WriteOptions],
+    ) -> Result:
+        """Add nullable columns, given as `pyarrow.schema` takes them. No file is rewritten."""
+
+        def statement() -> Statement:
+            try:
+                columns = pa.schema([fields] if isinstance(fields, pa.Field) else fields)
+            except (TypeError, ValueError) as error:
+                raise InvalidArgument(f"fields must be Arrow fields: {error}") from error
+            return Statement.add_columns(columns)
+
+        return self._write(statement, options)
+
+    def add_unique(self, columns: Names, **options: Unpack[WriteOptions]) -> Result:
+        """Forbid two rows to share these columns' values. Rows with a null in one are distinct."""
+        return self._write(
+            lambda: Statement.add_unique(_arguments.names("columns", columns)), options
+        )
+
+    def add_check(self, name: str, expression: str, **options: Unpack[WriteOptions]) -> Result:
+        """Require a predicate to be true, and not null, of every row."""
+        return self._write(
+            lambda: Statement.add_check(name, _arguments.expression("a check", expression)), options
+        )
+
+    def set_properties(
+        self, properties: Mapping[str, str | None], **options: Unpack[WriteOptions]
+    ) -> Result:
+        """Set table properties; None removes one."""
+
+        def statement() -> Statement:
+            kept = {name: "" if value is None else value for name, value in properties.items()}
+            _arguments.texts("properties", kept)
+            return Statement.set_properties(dict(properties))
+
+        return self._write(statement, options)
 
     def _rows(self, data: Data) -> _data.ArrowStream:
         return _data.rows(data, self._native.schema)
 
     @abstractmethod
-    def _write(self, statement: Statement, options: WriteOptions) -> Result: ...
+    def _write(self, statement: Callable[[], Statement], options: WriteOptions) -> Result:
+        """The statement is made in here, so that a transaction hears of every refusal."""
+
+
+def _last_wins(on_duplicate: str) -> bool:
+    return choice("on_duplicate", on_duplicate, "error", "last") == "last"

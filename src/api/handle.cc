@@ -2,6 +2,7 @@
 
 #include <filesystem>
 
+#include "api/prepare.h"
 #include "base/fail.h"
 #include "store/local_store.h"
 
@@ -11,8 +12,8 @@ namespace {
 // Absolute, so that the handle outlives a change of working directory.
 std::string local_root(std::string uri) {
   if (uri.starts_with("file://localhost/")) uri.erase(uri.find("localhost"), 9);
-  if (uri.starts_with("file:///")) {
-    uri = percent_decode(uri.substr(std::string_view("file://").size()));
+  if (uri.starts_with("file:///") || (uri.starts_with("file:/") && !uri.starts_with("file://"))) {
+    uri = percent_decode(uri.substr(std::string_view("file:").size()));
   } else if (const size_t end = uri.find("://"); end != std::string::npos && uri.find('/') > end) {
     fail<Unsupported>("keylake cannot reach {}:// locations; give a local path",
                       uri.substr(0, end));
@@ -49,7 +50,10 @@ Pin::Pin(std::shared_ptr<Handle> handle, const VersionPtr& version)
 
 View Pin::view() const {
   const Version& version = *version_.get();
-  return {.engine = handle_->engine(), .version = version.number, .state = version.state};
+  return {.engine = handle_->engine(),
+          .version = version.number,
+          .state = version.state,
+          .now = time_now(handle_->engine()->files)};
 }
 
 }  // namespace keylake::detail

@@ -7,7 +7,6 @@
 
 #include "api/engine.h"
 #include "keylake/table.h"
-#include "read/selection.h"
 #include "runtime/fork.h"
 
 namespace keylake::detail {
@@ -30,8 +29,9 @@ struct View {
   EnginePtr engine;
   int64_t version;
   State state;
-  // A transaction's: it is told of each read of rows, and the columns that the read gave.
-  std::function<void(std::shared_ptr<Selection>, delta::Schema)> on_read{};
+  int64_t now;  // What now() means, in microseconds.
+  // A transaction's. For each read, it is given a test of whether a state gives the same answer.
+  std::function<void(std::function<bool(const State&)>)> on_read{};
 };
 
 // One version, which a forked child reads anew.

@@ -2,67 +2,63 @@
 
 #include <thread>
 
-#include "ops/append.h"
-#include "ops/merge.h"
+#include "api/preparation.h"
+#include "ops/alter.h"
+#include "ops/once.h"
+#include "ops/script.h"
 
 namespace keylake {
 namespace {
 
-using OnMatch = MergeRules::OnMatch;
-using OnMiss = MergeRules::OnMiss;
-using OnRepeat = MergeRules::OnRepeat;
+template <class Write>
+std::unique_ptr<Change> guarded(const Write& write, const Preparation& with) {
+  return std::make_unique<Guard>(with.files, operation_for(write, with), with.deadline);
+}
 
-class Preparation {
- public:
-  Preparation(const Files& files, const DefinitionPtr& table, const Deadline& deadline)
-      : files_(files), table_(table), deadline_(deadline) {}
-
-  std::unique_ptr<Change> operator()(const Insert& insert) const {
-    if (table_->primary_key().empty())
-      return std::make_unique<Append>(table_, rows(insert.data, {}));
-    const bool ignore = insert.on_conflict == OnConflict::kIgnore;
-    return merge(
-        rows(insert.data, primary_key_of(*table_, "insert")),
-        {"INSERT", ignore ? OnMatch::kKeep : OnMatch::kFail, OnMiss::kShow, OnRepeat::kFail});
-  }
-
-  std::unique_ptr<Change> operator()(const Upsert& upsert) const {
-    const bool last = upsert.on_duplicate == OnDuplicate::kLast;
-    return merge(
-        rows(upsert.data, primary_key_of(*table_, "upsert")),
-        {"UPSERT", OnMatch::kReplace, OnMiss::kShow, last ? OnRepeat::kTakeLast : OnRepeat::kFail});
-  }
-
-  std::unique_ptr<Change> operator()(const DeleteKeys& erase) const {
-    const Key key = primary_key_of(*table_, "deleting by key");
-    const RowStream keys = fit_input(erase.keys.stream(), key.columns(), OtherColumns::kIgnore);
-    return merge(std::make_unique<Source>(files_, Layout::scratch(key.columns()), keys, key,
-                                          deadline_, kChunkBytes),
-                 {"DELETE", OnMatch::kHide, OnMiss::kSkip, OnRepeat::kTakeLast});
-  }
-
- private:
-  std::unique_ptr<Source> rows(const Data& data, std::optional<Key> key) const {
-    return std::make_unique<Source>(
-        files_, Layout::of(*table_),
-        fit_input(data.stream(), table_->schema(), OtherColumns::kRefuse), std::move(key),
-        deadline_);
-  }
-
-  std::unique_ptr<Change> merge(std::unique_ptr<Source> source, MergeRules rules) const {
-    return std::make_unique<Merge>(files_, table_, std::move(source), std::move(rules), deadline_);
-  }
-
-  const Files& files_;
-  const DefinitionPtr& table_;
-  const Deadline& deadline_;
-};
+// merge_schema is a change of definition, and then the write, in one script.
+template <class Write>
+std::unique_ptr<Change> with_new_columns(const Write& write, Preparation with) {
+  auto widen = std::make_unique<ops::Alter>(
+      std::nullopt, [columns = offered_columns(write, *with.table)](delta::Metadata& metadata) {
+        ops::merge_columns(metadata, columns);
+      });
+  const State before{.definition = with.table};
+  with.table = before.with(widen->plan(before)).definition;
+  auto script = std::make_unique<ops::Script>();
+  script->add(std::move(widen));
+  script->add(guarded(write, with));
+  return script;
+}
 
 }  // namespace
 
 std::unique_ptr<Change> prepare(const Statement& statement, const Files& files,
-                                const DefinitionPtr& table, const Deadline& deadline) {
-  return std::visit(Preparation(files, table, deadline), statement);
+                                const DefinitionPtr& table, const Deadline& deadline, int64_t now) {
+  const Preparation with{files, table, deadline, now};
+  const auto change_for = [&](const auto& write) {
+    if constexpr (requires { write.merge_schema; }) {
+      if (write.merge_schema) return with_new_columns(write, with);
+    }
+    return guarded(write, with);
+  };
+  return std::visit(change_for, statement);
+}
+
+int64_t time_now(const Files& files) { return files.runtime().now().time_since_epoch().count(); }
+
+bool is_replay(const WriteOptions& options, const State& state) {
+  if (!options.txn) return false;
+  const auto& [application, number] = *options.txn;
+  if (application.empty() || !is_utf8(application) || number < 0) {
+    throw InvalidArgument("a txn needs a name in UTF-8, and a number that is not negative");
+  }
+  return state.marks.reached(application, number);
+}
+
+std::unique_ptr<Change> with_mark(const WriteOptions& options, std::unique_ptr<Change> change) {
+  if (!options.txn) return change;
+  return std::make_unique<ops::Once>(options.txn->application, options.txn->number,
+                                     std::move(change));
 }
 
 Deadline deadline_for(const WriteOptions& options, Runtime& runtime) {
@@ -87,16 +83,24 @@ Receipt receipt_for(const Outcome& outcome) {
           .updated = counts.updated,
           .deleted = counts.deleted,
           .skipped = counts.skipped,
+          .replayed = outcome.replayed,
           .attempts = outcome.info.attempts,
           .commit_id = outcome.committed ? outcome.info.id : ""};
+}
+
+Receipt replay_on(Engine& engine, const Version& version) {
+  engine.log.sync(version);
+  return {.version = version.number, .replayed = true, .attempts = 1, .commit_id = ""};
 }
 
 Receipt write_now(Engine& engine, const Statement& statement, const WriteOptions& options) {
   const Deadline deadline = deadline_for(options, engine.files.runtime());
   const VersionPtr head = engine.log.read_head();
-  head->state.table();
-  const auto change = prepare(statement, engine.files, head->state.definition, deadline);
-  return receipt_for(engine.committer.commit(*change, deadline));
+  const std::string& table_id = head->state.table().metadata().id;
+  if (is_replay(options, head->state)) return replay_on(engine, *head);
+  const auto change = with_mark(options, prepare(statement, engine.files, head->state.definition,
+                                                 deadline, time_now(engine.files)));
+  return receipt_for(engine.committer.commit(*change, deadline, table_id));
 }
 
 }  // namespace keylake

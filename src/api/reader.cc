@@ -4,9 +4,11 @@
 #include <arrow/table.h>
 
 #include "api/handle.h"
+#include "api/preparation.h"
 #include "data/tables.h"
 #include "data/types.h"
 #include "index/format.h"
+#include "read/same_values.h"
 #include "read/scan.h"
 
 namespace keylake {
@@ -14,10 +16,28 @@ namespace {
 
 using detail::View;
 
-Rows select(const View& view, const std::shared_ptr<Selection>& selection,
-            const delta::Schema& columns) {
-  Rows rows = selection->select(view.state);
-  if (view.on_read) view.on_read(selection, columns);
+// With no columns, only the number of rows was read. Rows that have only moved are the same.
+void note_read(const View& view, const std::shared_ptr<Selection>& selection,
+               delta::Schema columns) {
+  if (!view.on_read) return;
+  view.on_read([&files = view.engine->files, selection, seen = view.state.files,
+                columns = std::move(columns)](const State& state) {
+    return columns.empty() ? selection->count(seen) == selection->count(state.files)
+                           : same_values(files, selection->select(seen),
+                                         selection->select(state.files), columns);
+  });
+}
+
+std::shared_ptr<Selection> selection_for(const View& view, const std::optional<std::string>& where,
+                                         const Parameters& params) {
+  return rows_where(view.engine->files, view.state.table(), formula_of(where), {params, view.now},
+                    Deadline());
+}
+
+Rows select(const View& view, const ReadOptions& options, const delta::Schema& columns) {
+  const auto selection = selection_for(view, options.where, options.params);
+  Rows rows = selection->select(view.state.files);
+  note_read(view, selection, columns);
   return rows;
 }
 
@@ -108,6 +128,24 @@ Names Reader::primary_key() const {
   return on_view([](const View&, const Definition& table) { return table.primary_key(); });
 }
 
+std::vector<Names> Reader::unique() const {
+  return on_view([](const View&, const Definition& table) { return table.unique(); });
+}
+
+std::optional<std::string> Reader::sequence_by() const {
+  return on_view([](const View&, const Definition& table) { return table.sequence_by(); });
+}
+
+MarkValues Reader::marks() const {
+  return on_view([](const View& view, const Definition&) {
+    if (view.on_read)
+      view.on_read([seen = view.state.marks](const State& state) {
+        return state.marks.since(seen).empty();
+      });
+    return view.state.marks.all();
+  });
+}
+
 Names Reader::partition_by() const {
   return on_view([](const View&, const Definition& table) { return table.partition_columns(); });
 }
@@ -130,7 +168,7 @@ std::vector<FileDetails> Reader::files() const {
 TablePtr Reader::read(const ReadOptions& options) const {
   return on_view([&](const View& view, const Definition& table) {
     const delta::Schema columns = project(table.schema(), options.columns);
-    const Rows rows = select(view, std::make_shared<AllRows>(), columns);
+    const Rows rows = select(view, options, columns);
     return show_rows(read_rows(view.engine->files, rows, columns), shown_schema(columns));
   });
 }
@@ -138,16 +176,15 @@ TablePtr Reader::read(const ReadOptions& options) const {
 std::unique_ptr<Scan> Reader::scan(const ReadOptions& options) const {
   return on_view([&](const View& view, const Definition& table) {
     const delta::Schema columns = project(table.schema(), options.columns);
-    return std::make_unique<TableScan>(view.engine,
-                                       select(view, std::make_shared<AllRows>(), columns), columns);
+    return std::make_unique<TableScan>(view.engine, select(view, options, columns), columns);
   });
 }
 
-int64_t Reader::count() const {
+int64_t Reader::count(const std::optional<std::string>& where, const Parameters& params) const {
   return on_view([&](const View& view, const Definition&) {
-    const auto selection = std::make_shared<AllRows>();
-    const auto count = static_cast<int64_t>(selection->count(view.state));
-    if (view.on_read) view.on_read(selection, {});
+    const auto selection = selection_for(view, where, params);
+    const auto count = static_cast<int64_t>(selection->count(view.state.files));
+    note_read(view, selection, {});
     return count;
   });
 }
@@ -157,19 +194,15 @@ TablePtr Reader::get(const Data& keys, const Columns& columns) const {
     const Files& files = view.engine->files;
     const Key key = primary_key_of(table, "get");
     const delta::Schema wanted = project(table.schema(), columns);
-    const auto lookup = std::make_shared<KeyLookup>(
-        files, key, fit_input(keys.stream(), key.columns(), OtherColumns::kIgnore));
-    const TablePtr rows = read_rows(files, lookup->select(view.state), wanted);
-    const std::vector<Position> order = order_of(lookup->askers(view.state));
-    if (view.on_read) {
-      // Which keys were found is part of the answer, whichever columns were asked for.
-      delta::Schema seen = wanted;
-      for (const delta::Field& part : key.columns()) {
-        if (delta::find_field(wanted, part.name) == nullptr) seen.push_back(part);
-      }
-      view.on_read(lookup, seen);
-    }
-    return show_rows(take(rows, order), shown_schema(wanted));
+    const auto lookup =
+        std::make_shared<KeyLookup>(files, key, fit_input(keys.stream(), key.columns()));
+    const Rows found = lookup->select(view.state.files);
+    // Which keys were found is part of the answer, whichever columns were asked for.
+    delta::Schema seen = wanted;
+    std::ranges::copy(key.columns(), std::back_inserter(seen));
+    note_read(view, lookup, std::move(seen));
+    return show_rows(take(read_rows(files, found, wanted), order_of(lookup->askers(found))),
+                     shown_schema(wanted));
   });
 }
 

@@ -38,18 +38,28 @@ Table Table::create(const std::string& uri, const arrow::Schema& schema,
     auto handle = std::make_shared<detail::Handle>(uri, open);
     Engine& engine = *handle->engine();
     const Deadline deadline = deadline_for(write, engine.files.runtime());
-    const DefinitionPtr table = define_table({.schema = to_delta_schema(schema),
-                                              .primary_key = create.primary_key,
-                                              .partition_columns = create.partition_by,
-                                              .deletion_vectors = create.deletion_vectors,
-                                              .properties = create.properties},
-                                             engine.files.runtime());
+    const DefinitionPtr table = ops::define_table({.schema = to_delta_schema(schema),
+                                                   .primary_key = create.primary_key,
+                                                   .partition_columns = create.partition_by,
+                                                   .unique = create.unique,
+                                                   .sequence_by = create.sequence_by,
+                                                   .deletion_vectors = create.deletion_vectors,
+                                                   .properties = create.properties},
+                                                  engine.files.runtime());
     // Before any input is read.
-    require_creatable(engine.log.read_head()->state, *table, create.exist_ok);
-    Create change(table, create.exist_ok,
-                  create.load ? prepare(*create.load, engine.files, table, deadline) : nullptr);
+    const VersionPtr head = engine.log.read_head();
     Table created(handle);
-    created.creation_ = receipt_for(engine.committer.commit(change, deadline));
+    if (is_replay(write, head->state)) {
+      created.creation_ = replay_on(engine, *head);
+      return created;
+    }
+    ops::require_creatable(head->state, *table, create.exist_ok);
+    auto load = create.load
+                    ? prepare(*create.load, engine.files, table, deadline, time_now(engine.files))
+                    : nullptr;
+    const auto change =
+        with_mark(write, std::make_unique<ops::Create>(table, create.exist_ok, std::move(load)));
+    created.creation_ = receipt_for(engine.committer.commit(*change, deadline, /*table_id=*/""));
     return created;
   });
 }
@@ -67,7 +77,10 @@ const std::string& Table::uri() const { return handle_->uri(); }
 detail::View Table::view() const {
   const EnginePtr& engine = handle_->engine();
   const VersionPtr head = engine->log.read_head();
-  return {.engine = engine, .version = head->number, .state = head->state};
+  return {.engine = engine,
+          .version = head->number,
+          .state = head->state,
+          .now = time_now(engine->files)};
 }
 
 Receipt Table::write(const Statement& statement, const WriteOptions& options) const {

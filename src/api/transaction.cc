@@ -1,3 +1,4 @@
+#include <atomic>
 #include <mutex>
 
 #include "api/handle.h"
@@ -11,33 +12,45 @@ namespace detail {
 // A transaction's script so far, and the state that the script gives on the version it began from.
 class Work {
  public:
-  Work(View start, std::string uri, const WriteOptions& options)
+  Work(View start, std::string uri, WriteOptions options)
       : uri_(std::move(uri)),
+        options_(std::move(options)),
         view_(std::move(start)),
-        deadline_(deadline_for(options, runtime())) {}
+        table_id_(view_.state.table().metadata().id),
+        is_replay_(is_replay(options_, view_.state)),
+        deadline_(deadline_for(options_, runtime())) {}
 
   const std::string& uri() const { return uri_; }
 
   View view() {
     const auto lock = lock_open();
     View view = view_;
-    view.on_read = [this, seen = view_.state, writes = writes_](
-                       std::shared_ptr<Selection> selection, delta::Schema columns) {
+    view.on_read = [this,
+                    writes = writes_.load()](std::function<bool(const State&)> gives_the_same) {
       const auto relock = lock_open();
       if (writes != writes_) throw InvalidArgument("the transaction was written to during a read");
-      script_->add(std::make_unique<ReadCheck>(view_.engine->files, std::move(selection), seen,
-                                               std::move(columns)));
+      script_->add(std::make_unique<ops::ReadCheck>(std::move(gives_the_same)));
     };
     return view;
   }
 
   void write(const Statement& statement, const WriteOptions& options) {
-    const DefinitionPtr table = view().state.definition;
+    const size_t writes = writes_;
+    const View seen = view();
     try {
-      // Not under the lock: the input may be a scan of this transaction.
-      auto change = prepare(statement, view_.engine->files, table, within(options));
+      // Not under the lock: the input may be a scan of this transaction, and a signal handler may
+      // end it. A replay's input is not read, so all that it can do, should its mark turn out not
+      // to be reached, is conflict.
+      std::unique_ptr<Change> change =
+          is_replay_ || is_replay(options, seen.state)
+              ? std::make_unique<ops::ReadCheck>([](const State&) { return false; })
+              : prepare(statement, seen.engine->files, seen.state.definition, within(options),
+                        seen.now);
+      change = with_mark(is_replay_ ? options_ : options, std::move(change));
+      State next = seen.state.with(change->plan(seen.state));
       const auto lock = lock_open();
-      view_.state = view_.state.with(change->plan(view_.state));
+      if (writes != writes_) throw InvalidArgument("two writes to the transaction overlap");
+      view_.state = std::move(next);
       script_->add(std::move(change));
       ++writes_;
     } catch (...) {
@@ -47,12 +60,13 @@ class Work {
   }
 
   Receipt commit(const WriteOptions& options) {
+    is_replay(options, {});  // To check its mark.
     const Deadline deadline = within(options);
     auto lock = lock_open();
-    const std::unique_ptr<Script> script = std::move(script_);
+    const auto change = with_mark(options_, with_mark(options, std::move(script_)));
     view_.state = {};
     lock.unlock();
-    return receipt_for(view_.engine->committer.commit(*script, deadline));
+    return receipt_for(view_.engine->committer.commit(*change, deadline, table_id_));
   }
 
   void end() {
@@ -93,13 +107,17 @@ class Work {
   }
 
   const std::string uri_;
+  const WriteOptions options_;
   const uint64_t generation_ = fork_generation();
   std::mutex mutex_;
   View view_;
+  const std::string table_id_;
+  const bool is_replay_;
   const Deadline deadline_;
   const std::shared_ptr<Deadline> call_deadline_ = std::make_shared<Deadline>();
-  std::unique_ptr<Script> script_ = std::make_unique<Script>();  // Null once it has ended.
-  size_t writes_ = 0;
+  std::unique_ptr<ops::Script> script_ =
+      std::make_unique<ops::Script>();  // Null once it has ended.
+  std::atomic<size_t> writes_ = 0;
 };
 
 }  // namespace detail

@@ -48,11 +48,26 @@ bool is_ascii(std::string_view text) {
 
 bool is_utf8(std::string_view text) {
   if (is_ascii(text)) return true;
-  rapidjson::MemoryStream stream(text.data(), text.size());
-  for (unsigned code_point = 0; stream.Tell() < text.size();) {
-    if (!rapidjson::UTF8<>::Decode(stream, &code_point)) return false;
+  for (size_t at = 0; at < text.size();) {
+    if (!next_code_point(text, at)) return false;
   }
   return true;
+}
+
+std::optional<uint32_t> next_code_point(std::string_view text, size_t& at) {
+  rapidjson::MemoryStream stream(text.data() + at, text.size() - at);
+  unsigned code_point = 0;
+  const bool valid = rapidjson::UTF8<>::Decode(stream, &code_point);
+  at += stream.Tell();
+  return valid ? std::optional(code_point) : std::nullopt;
+}
+
+void append_utf8(uint32_t code_point, std::string& out) {
+  struct {
+    std::string& text;
+    void Put(char byte) const { text += byte; }
+  } stream{out};
+  rapidjson::UTF8<>::Encode(stream, code_point);
 }
 
 std::string_view utf8_prefix(std::string_view text, size_t bytes) {
@@ -101,6 +116,11 @@ std::string quoted_list(const std::vector<std::string>& names) {
   std::string list;
   for (const std::string& name : names) list += (list.empty() ? "'" : ", '") + name + "'";
   return list;
+}
+
+bool has_name(const Names& names, std::string_view name) {
+  return std::ranges::any_of(
+      names, [&](const std::string& each) { return equal_ignoring_case(each, name); });
 }
 
 }  // namespace keylake

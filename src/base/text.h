@@ -2,6 +2,7 @@
 #pragma once
 
 #include <charconv>
+#include <cstdint>
 #include <map>
 #include <optional>
 #include <string>
@@ -17,9 +18,14 @@ using StringMap = std::map<std::string, std::string>;
 std::string to_lower(std::string_view text);
 bool equal_ignoring_case(std::string_view left, std::string_view right);
 
+bool has_name(const Names& names, std::string_view name);
+
 std::string to_hex(std::string_view bytes);
 bool is_ascii(std::string_view text);
 bool is_utf8(std::string_view text);
+// Decodes the code point at `at`, and moves past it. Nothing if it is malformed.
+std::optional<uint32_t> next_code_point(std::string_view text, size_t& at);
+void append_utf8(uint32_t code_point, std::string& out);
 // The longest prefix of at most `bytes` bytes that ends on a code point.
 std::string_view utf8_prefix(std::string_view text, size_t bytes);
 

@@ -28,7 +28,7 @@ void keep_new_objects(const Sealed& sealed) {
 
 }  // namespace
 
-Outcome Committer::commit(Change& change, const Deadline& deadline) {
+Outcome Committer::commit(Change& change, const Deadline& deadline, const std::string& table_id) {
   // A rehearsal on the caller's own thread, so that the attempt, which others wait for, pays only
   // for what has changed since. A refusal here means nothing, as the state may be stale.
   try {
@@ -38,17 +38,25 @@ Outcome Committer::commit(Change& change, const Deadline& deadline) {
   }
   Member member{.change = change,
                 .deadline = deadline,
+                .table_id = table_id,
                 .info = {.id = runtime_.uuid().text(), .attempts = 0, .statements = {}}};
   wait_for_answer(member);
   if (member.failure) std::rethrow_exception(member.failure);
-  return {.version = member.version, .committed = member.has_edit, .info = std::move(member.info)};
+  return {.version = member.version,
+          .committed = member.has_edit,
+          .replayed = member.replayed,
+          .info = std::move(member.info)};
 }
 
 void Committer::wait_for_answer(Member& member) {
   std::unique_lock lock(mutex_);
+  if (leader_ == std::this_thread::get_id()) {
+    throw InvalidArgument(
+        "a signal handler cannot write through the handle whose write it interrupted");
+  }
   queue_.push_back(&member);
   while (member.stage != Stage::kAnswered) {
-    if (member.stage == Stage::kQueued && !has_leader_) {
+    if (member.stage == Stage::kQueued && !leader_) {
       lead(member, lock);
       continue;
     }
@@ -66,7 +74,7 @@ void Committer::wait_for_answer(Member& member) {
 }
 
 void Committer::lead(Member& leader, std::unique_lock<std::mutex>& lock) {
-  has_leader_ = true;
+  leader_ = std::this_thread::get_id();
   lock.unlock();
   std::vector<Member*> taken;
   std::vector<Member*> answered;
@@ -96,7 +104,7 @@ void Committer::lead(Member& leader, std::unique_lock<std::mutex>& lock) {
   std::erase_if(taken, [](const Member* member) { return member->stage == Stage::kAnswered; });
   for (Member* member : taken) member->stage = Stage::kQueued;
   queue_.insert(queue_.begin(), taken.begin(), taken.end());
-  has_leader_ = false;
+  leader_.reset();
   attempt_ended_.notify_all();
 }
 
@@ -111,18 +119,23 @@ std::vector<Member*> Committer::attempt(const VersionPtr& base,
 }
 
 std::vector<Member*> Committer::write_entry(const Version& base, const Group& group) {
-  Sealed sealed = seal(files_, base.state, group.state(), rewrites_);
-  sealed.entry.info = group.describe(base, runtime_);
-
-  // The last moment to give up. The others are then planned again without those who did.
+  const auto is_late = [](const Member* member) {
+    return member->has_edit && overdue(member->deadline);
+  };
+  const Deadline anyones(runtime_, std::nullopt,
+                         [&] { return std::ranges::any_of(group.members(), is_late); });
+  Sealed sealed;
   std::vector<Member*> leaving;
-  for (Member* member : group.members()) {
-    if (const auto late = member->has_edit ? overdue(member->deadline) : nullptr) {
-      member->failure = late;
-      leaving.push_back(member);
-    }
+  try {
+    sealed = seal(files_, base.state, group.state(), rewrites_, anyones);
+    sealed.entry.info = group.describe(base, runtime_);
+    anyones.check();  // The last moment to give up.
+  } catch (const Cancelled&) {
+    // The others are planned again without those who did.
+    std::ranges::copy_if(group.members(), std::back_inserter(leaving), is_late);
+    for (Member* member : leaving) member->failure = overdue(member->deadline);
+    return leaving;
   }
-  if (!leaving.empty()) return leaving;
 
   try {
     if (!log_.claim(base, sealed.entry, sealed.state)) return {};

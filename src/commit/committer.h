@@ -10,6 +10,8 @@
 #include <condition_variable>
 #include <deque>
 #include <mutex>
+#include <optional>
+#include <thread>
 
 #include "commit/group.h"
 #include "commit/seal.h"
@@ -20,6 +22,7 @@ namespace keylake {
 struct Outcome {
   int64_t version;  // That holds the write; if it changed nothing, the one it ran on.
   bool committed;
+  bool replayed;
   delta::MemberInfo info;
 };
 
@@ -28,7 +31,9 @@ class Committer {
   Committer(const Files& files, Log& log) : files_(files), runtime_(files.runtime()), log_(log) {}
 
   // Tries until an attempt stands or the deadline passes. Throws what `change` throws.
-  Outcome commit(Change& change, const Deadline& deadline);
+  // `table_id`, unless it is empty, is that of the table in whose folder the change staged its
+  // files.
+  Outcome commit(Change& change, const Deadline& deadline, const std::string& table_id);
 
  private:
   void wait_for_answer(Member& member);
@@ -45,7 +50,7 @@ class Committer {
   std::mutex mutex_;
   std::condition_variable attempt_ended_;
   std::deque<Member*> queue_;
-  bool has_leader_ = false;
+  std::optional<std::thread::id> leader_;
 
   // Only the leader uses these.
   std::vector<Rewrite> rewrites_;

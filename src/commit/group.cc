@@ -26,6 +26,9 @@ Group::Group(const State& base, const std::vector<Member*>& candidates) : state_
     member->failure = nullptr;
     member->has_edit = false;
     try {
+      if (!member->table_id.empty() && state_.table().metadata().id != member->table_id) {
+        throw Conflict("the table was deleted and made again during the write");
+      }
       Edit edit = member->change.plan(state_);
       require_permitted(state_, edit);
       if (!edit.empty()) {
@@ -36,6 +39,7 @@ Group::Group(const State& base, const std::vector<Member*>& candidates) : state_
         blind_ = edit.blind;
         closed_ = edit.definition != nullptr;
       }
+      member->replayed = edit.replayed;
       member->info.statements = std::move(edit.statements);
     } catch (...) {
       member->failure = std::current_exception();

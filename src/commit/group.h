@@ -16,11 +16,13 @@ namespace keylake {
 struct Member {
   Change& change;
   const Deadline& deadline;
+  const std::string& table_id;
   delta::MemberInfo info;
 
   // What the latest attempt found. It is the answer only once that attempt stands.
   std::exception_ptr failure{};
   bool has_edit = false;
+  bool replayed = false;
   int64_t version = -1;
 
   enum class Stage : uint8_t { kQueued, kInAttempt, kAnswered } stage = Stage::kQueued;

@@ -6,7 +6,6 @@
 
 #include "data/file_writer.h"
 #include "data/tables.h"
-#include "state/state.h"
 #include "store/provisional.h"
 
 namespace keylake {
@@ -59,15 +58,15 @@ void write_together(const Files& files, const Layout& layout, const Rows& unpack
 std::vector<LiveFile> pack(const Files& files, const Layout& layout,
                            const std::vector<LiveFile>& drafts) {
   write_together(files, layout, unpacked_rows(drafts));
-  Edit edit;
+  Rows rows;
   for (const LiveFile& live : drafts) {
     for (const Draft::Packed& packed : live.file->draft->packed()) {
       const RowSet numbers =
           ranks_in(packed.positions, packed.positions - live.mask.dead(), packed.first_row);
-      std::ranges::copy(packed.placement->addresses(numbers), std::back_inserter(edit.show));
+      std::ranges::copy(packed.placement->addresses(numbers), std::back_inserter(rows));
     }
   }
-  return State().with(edit).files.in_order();
+  return FileSet().with(rows).in_order();
 }
 
 }  // namespace keylake

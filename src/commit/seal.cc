@@ -22,14 +22,19 @@ constexpr size_t kMaxVectorFileBytes = 1 << 20;
 // Gives files with dead rows a form that the log can name: a stored vector, or a copy without them.
 class Settlement {
  public:
-  Settlement(const Files& files, const Definition& table, const std::vector<Rewrite>& earlier)
-      : files_(files), table_(table), earlier_(earlier) {}
+  Settlement(const Files& files, const Layout& layout, bool use_vectors,
+             const std::vector<Rewrite>& earlier, const Deadline& deadline)
+      : files_(files),
+        layout_(layout),
+        use_vectors_(use_vectors),
+        earlier_(earlier),
+        deadline_(deadline) {}
 
   void settle(const std::vector<LiveFile>& changed) {
     for (const LiveFile& live : changed) {
       if (live.mask.size() == 0) {
         adds.push_back({.file = live.file, .mask = {}});
-      } else if (table_.writes_deletion_vectors()) {
+      } else if (use_vectors_) {
         adds.push_back({.file = live.file, .mask = store(live.mask.dead())});
       } else {
         rewrites.push_back({.file = live.file->id, .mask = live.mask, .copies = copies_of(live)});
@@ -67,18 +72,19 @@ class Settlement {
     for (const Rewrite& rewrite : earlier_) {
       if (rewrite.file == live.file->id && rewrite.mask == live.mask) return rewrite.copies;
     }
-    const Layout layout = Layout::of(table_);
-    const RowStream stream = stream_rows(files_, {{live.file, live.live_rows()}}, layout.columns);
+    const RowStream stream = stream_rows(files_, {{live.file, live.live_rows()}}, layout_.columns);
     std::vector<FilePtr> copies;
-    while (const TablePtr rows = next_chunk(stream, Deadline())) {
-      for (const auto& part : write_files(files_, layout, rows).parts) copies.push_back(part.file);
+    while (const TablePtr rows = next_chunk(stream, deadline_)) {
+      for (const auto& part : write_files(files_, layout_, rows).parts) copies.push_back(part.file);
     }
     return copies;
   }
 
   const Files& files_;
-  const Definition& table_;
+  const Layout& layout_;
+  const bool use_vectors_;
   const std::vector<Rewrite>& earlier_;
+  const Deadline& deadline_;
   std::optional<delta::VectorFile> open_;
 };
 
@@ -86,12 +92,48 @@ delta::FileAction action_for(const LiveFile& live) {
   return {.file = live.file->info, .vector = live.mask.stored()};
 }
 
-void add_file(const LiveFile& live, Sealed& sealed) {
-  delta::FileAction& add = sealed.entry.adds.emplace_back(action_for(live));
-  if (add.vector) add.file.stats = delta::loosen_stats(add.file.stats, live.file->rows);
-  sealed.state.files.put(live.file, live.mask);
-  if (live.file->provisional) sealed.new_objects.push_back(live.file->provisional);
-}
+// The work of one attempt.
+struct Sealing {
+  const Files& files;
+  const Deadline& deadline;
+  const std::vector<Rewrite> earlier;
+  std::vector<Rewrite>& rewrites;
+  std::vector<std::shared_ptr<Provisional>>& new_objects;
+
+  // Gives the actions that turn `set` into `next`, and leaves in `set` what a reader of them has.
+  delta::FileActions seal(FileSet& set, const FileSet& next, const Layout& layout,
+                          bool use_vectors) const {
+    delta::FileActions actions;
+    std::vector<LiveFile> stored;
+    std::vector<LiveFile> drafts;
+    for (const auto& [before, after] : FileSet::diff(set, next)) {
+      if (before) actions.removes.push_back(action_for(*before));
+      if (after) (after->file->draft ? drafts : stored).push_back(*after);
+      if (before && !after) set.erase(before->file->id);
+    }
+    std::array settlements{Settlement(files, layout, use_vectors, earlier, deadline),
+                           Settlement(files, layout, use_vectors, earlier, deadline)};
+    files.runtime().parallel_if(!stored.empty() && !drafts.empty(), 2, [&](size_t task) {
+      task == 0 ? settlements[1].settle(pack(files, layout, drafts))
+                : settlements[0].settle(stored);
+    });
+    for (const Settlement& settlement : settlements) {
+      for (const Rewrite& rewrite : settlement.rewrites) set.erase(rewrite.file);
+      for (const LiveFile& live : settlement.adds) actions.adds.push_back(add(live, set));
+      std::ranges::copy(settlement.rewrites, std::back_inserter(rewrites));
+      std::ranges::copy(settlement.vector_files, std::back_inserter(new_objects));
+    }
+    return actions;
+  }
+
+  delta::FileAction add(const LiveFile& live, FileSet& set) const {
+    delta::FileAction action = action_for(live);
+    if (action.vector) action.file.stats = delta::loosen_stats(action.file.stats, live.file->rows);
+    set.put(live.file, live.mask);
+    if (live.file->provisional) new_objects.push_back(live.file->provisional);
+    return action;
+  }
+};
 
 void change_definition(const State& base, const State& next, Sealed& sealed) {
   if (next.definition == base.definition) return;
@@ -105,31 +147,20 @@ void change_definition(const State& base, const State& next, Sealed& sealed) {
 }  // namespace
 
 Sealed seal(const Files& files, const State& base, const State& next,
-            std::vector<Rewrite>& rewrites) {
+            std::vector<Rewrite>& rewrites, const Deadline& deadline) {
   Sealed sealed{.entry = {}, .state = base, .new_objects = {}};
   change_definition(base, next, sealed);
 
-  std::vector<LiveFile> stored;
-  std::vector<LiveFile> drafts;
-  for (const auto& [before, after] : FileSet::diff(base.files, next.files)) {
-    if (before) sealed.entry.removes.push_back(action_for(*before));
-    if (after) (after->file->draft ? drafts : stored).push_back(*after);
-    if (!after) sealed.state.files.erase(before->file->id);
-  }
+  sealed.entry.transactions = next.marks.since(base.marks);
+  sealed.state.marks = next.marks;
 
   const Definition& table = next.table();
-  std::array settlements{Settlement(files, table, rewrites), Settlement(files, table, rewrites)};
-  files.runtime().parallel_if(!stored.empty() && !drafts.empty(), 2, [&](size_t task) {
-    task == 0 ? settlements[1].settle(pack(files, Layout::of(table), drafts))
-              : settlements[0].settle(stored);
-  });
-
-  rewrites.clear();
-  for (const Settlement& settlement : settlements) {
-    for (const Rewrite& rewrite : settlement.rewrites) sealed.state.files.erase(rewrite.file);
-    for (const LiveFile& live : settlement.adds) add_file(live, sealed);
-    std::ranges::copy(settlement.rewrites, std::back_inserter(rewrites));
-    std::ranges::copy(settlement.vector_files, std::back_inserter(sealed.new_objects));
+  const Sealing sealing{files, deadline, std::exchange(rewrites, {}), rewrites, sealed.new_objects};
+  sealed.entry.data = sealing.seal(sealed.state.files, next.files, Layout::of(table),
+                                   table.writes_deletion_vectors());
+  if (table.sequence_by()) {
+    sealed.entry.tombstones = sealing.seal(sealed.state.tombstones, next.tombstones,
+                                           Layout::tombstones(table), /*use_vectors=*/false);
   }
   return sealed;
 }

@@ -26,6 +26,6 @@ struct Rewrite {
 // `rewrites` holds those of the attempt before, which are reused where they still apply, and
 // receives this attempt's.
 Sealed seal(const Files& files, const State& base, const State& next,
-            std::vector<Rewrite>& rewrites);
+            std::vector<Rewrite>& rewrites, const Deadline& deadline);
 
 }  // namespace keylake

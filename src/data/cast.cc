@@ -98,7 +98,9 @@ ArrayPtr cast_struct(const ArrayPtr& values, const TypePtr& target, Origin origi
   const auto& from = static_cast<const arrow::StructArray&>(*values);
   arrow::ArrayDataVector children;
   int used = 0;
+  Names names;
   for (const auto& field : target->fields()) {
+    names.push_back(field->name());
     ArrayPtr child;
     for (int i = 0; i < from.num_fields() && !child; ++i) {
       if (equal_ignoring_case(from.type()->field(i)->name(), field->name())) {
@@ -112,6 +114,12 @@ ArrayPtr cast_struct(const ArrayPtr& values, const TypePtr& target, Origin origi
     children.push_back((child ? cast_exactly(child, field->type(), origin)
                               : must(arrow::MakeArrayOfNull(field->type(), from.length())))
                            ->data());
+  }
+  // A field that holds only nulls loses nothing by being left out.
+  for (int i = 0; i < from.num_fields(); ++i) {
+    used += from.field(i)->type_id() == Id::NA && !has_name(names, from.type()->field(i)->name())
+                ? 1
+                : 0;
   }
   if (used != from.num_fields() && origin == Origin::kInput) refuse(*values->type(), *target);
   return arrow::MakeArray(arrow::ArrayData::Make(target, from.length(), {validity_of(from)},
@@ -128,10 +136,22 @@ ArrayPtr narrow_to_float(const ArrayPtr& values) {
   return safe_cast(values, arrow::float32());
 }
 
+// Arrow refuses every integer past the range in which all are exact.
+ArrayPtr integers_to_floats(const ArrayPtr& values, const TypePtr& target) {
+  ArrayPtr floats =
+      must(arrow::compute::Cast(*values, target, arrow::compute::CastOptions::Unsafe()));
+  const auto back = arrow::compute::Cast(*floats, values->type());
+  if (!back.ok() || !(*back)->Equals(*values))
+    fail<InvalidArgument>("an integer has too many digits for a {}", target->ToString());
+  return floats;
+}
+
 ArrayPtr cast_number(const ArrayPtr& values, const TypePtr& target) {
   const Id::type from = values->type_id();
   if (from == Id::HALF_FLOAT) return cast_exactly(safe_cast(values, arrow::float32()), target);
   if (from == Id::DOUBLE && target->id() == Id::FLOAT) return narrow_to_float(values);
+  if (arrow::is_integer(from) && arrow::is_floating(target->id()))
+    return integers_to_floats(values, target);
   if (!arrow::is_decimal(target->id())) return safe_cast(values, target);
   // Arrow rounds floats in silence, and judges integers by their type instead of their value.
   // A float stands for the shortest decimal that gives it, which is what its writer typed.

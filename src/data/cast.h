@@ -13,7 +13,7 @@ enum class Origin : uint8_t {
 };
 
 // Throws InvalidArgument if a value would change or the types are unrelated. The one loss allowed
-// is rounding a double to a float.
+// is rounding a double or a decimal to a floating-point type.
 ArrayPtr cast_exactly(const ArrayPtr& values, const TypePtr& target,
                       Origin origin = Origin::kInput);
 ColumnPtr cast_exactly(const ColumnPtr& values, const TypePtr& target, Origin origin);

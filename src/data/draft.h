@@ -13,8 +13,6 @@
 
 namespace keylake {
 
-using SortedKeysPtr = std::shared_ptr<const SortedKeys>;
-
 class Draft {
  public:
   explicit Draft(TablePtr rows) : rows_(std::move(rows)) {}

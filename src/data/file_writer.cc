@@ -17,7 +17,7 @@ namespace {
 
 constexpr int64_t kChunkRows = 4 << 20;
 // What an Arrow array takes before it holds any value.
-constexpr uint64_t kArrayOverheadBytes = 512;
+constexpr uint64_t kArrayOverheadBytes = 1024;
 constexpr int64_t kParallelRows = 512;
 
 // Partition values are in the log, and columns of nulls alone are nowhere.

@@ -45,16 +45,9 @@ auto naming(const File& file, const Read& read) try {
   fail<Expired>("{}; if it was vacuumed, read a newer version", error.what());
 }
 
-const std::string* find_partition_value(const File& file, const std::string& column) {
-  for (const auto& [name, value] : file.info.partition_values) {
-    if (equal_ignoring_case(name, column)) return &value;
-  }
-  return nullptr;
-}
-
 // A column that is not in the file: its partition value, or else null.
 ColumnPtr constant_column(const File& file, const arrow::Field& field, int64_t count) {
-  const std::string* text = find_partition_value(file, field.name());
+  const std::string* text = find_partition_value(file.info, field.name());
   return std::make_shared<arrow::ChunkedArray>(
       text == nullptr || text->empty()
           ? must(arrow::MakeArrayOfNull(field.type(), count))
@@ -135,15 +128,17 @@ TablePtr Files::read_piece(const FileRows& piece, const delta::Schema& columns) 
   const File& file = *piece.file;
   std::vector<ColumnPtr> values(columns.size());
   if (file.draft) {
-    const TablePtr kept = keep(file.draft->rows(), piece.positions);
-    for (size_t i = 0; i < columns.size(); ++i) values[i] = find_column(*kept, columns[i].name);
+    for (size_t i = 0; i < columns.size(); ++i) {
+      const ColumnPtr all = find_column(*file.draft->rows(), columns[i].name);
+      if (all) values[i] = keep(all, piece.positions);
+    }
   } else {
     const auto held = footer(file);
     std::vector<int> fields;
     std::vector<size_t> places;
     for (size_t i = 0; i < columns.size(); ++i) {
       const int field = held->find_field(columns[i].name);
-      if (field < 0 || find_partition_value(file, columns[i].name) != nullptr) continue;
+      if (field < 0 || find_partition_value(file.info, columns[i].name) != nullptr) continue;
       fields.push_back(field);
       places.push_back(i);
     }
@@ -188,7 +183,7 @@ std::vector<Match> Files::find(const FilePtr& file, const Key& key,
 SortedKeysPtr Files::keys(const FilePtr& file, const Key& key) const {
   const auto sort = [&] {
     return std::make_shared<const SortedKeys>(
-        key.encode(*read({file, file->all_rows()}, key.columns())));
+        key.encode(*read({file, file->all_rows()}, key.indexed_columns())));
   };
   if (file->draft) return file->draft->keys(key, sort);
   return cache_->get<SortedKeys>(cache_key(*file, Fact::kKeys, key.signature_hash()), sort);

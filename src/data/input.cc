@@ -15,6 +15,7 @@
 namespace keylake {
 namespace {
 
+constexpr uint64_t kSmallPieceBytes = 256 << 10;
 constexpr uint64_t kMaxPieceBytes = 32 << 20;
 
 // A cast checks the text that it makes, but text that needs no cast is taken on trust by Arrow.
@@ -37,11 +38,10 @@ void require_utf8(const arrow::Array& values) {
 
 class Input {
  public:
-  Input(std::shared_ptr<arrow::RecordBatchReader> reader, delta::Schema columns,
-        OtherColumns others)
+  Input(std::shared_ptr<arrow::RecordBatchReader> reader, delta::Schema columns)
       : reader_(std::move(reader)), columns_(std::move(columns)), stored_(stored_schema(columns_)) {
     // An empty list of rows has no columns to match.
-    if (reader_->schema()->num_fields() > 0) match_columns(others);
+    if (reader_->schema()->num_fields() > 0) match_columns();
   }
 
   TablePtr operator()() {
@@ -50,7 +50,7 @@ class Input {
       if (!status.ok()) fail<InvalidArgument>("cannot read the input: {}", status.message());
       if (!rest_) return nullptr;
       if (rest_->num_rows() == 0) return concatenate(stored_, {});
-      if (sources_.empty()) match_columns(OtherColumns::kRefuse);
+      if (sources_.empty()) match_columns();
       if (!rest_->schema()->Equals(*reader_->schema())) {
         throw InvalidArgument("a batch of the input has other columns than the input declares");
       }
@@ -66,16 +66,12 @@ class Input {
   }
 
  private:
-  void match_columns(OtherColumns others) {
+  void match_columns() {
     sources_.assign(columns_.size(), -1);
     const Names given = reader_->schema()->field_names();
     for (int i = 0; i < static_cast<int>(given.size()); ++i) {
       const delta::Field* column = delta::find_field(columns_, given[i]);
-      if (column == nullptr && others == OtherColumns::kIgnore) continue;
-      if (column == nullptr) {
-        fail<InvalidArgument>("the input has the column '{}', which the table lacks; it has {}",
-                              given[i], quoted_list(delta::names_of(columns_)));
-      }
+      if (column == nullptr) continue;
       if (std::exchange(sources_[column - columns_.data()], i) >= 0) {
         fail<InvalidArgument>("the input has the column '{}' twice", column->name);
       }
@@ -93,25 +89,13 @@ class Input {
   TablePtr fit(const arrow::RecordBatch& piece) {
     arrow::ArrayVector fitted;
     for (int i = 0; i < stored_->num_fields(); ++i) {
-      const delta::Field& column = columns_[i];
-      try {
-        fitted.push_back(cast_exactly(piece.column(sources_[i]), stored_->field(i)->type()));
-        require_utf8(*fitted.back());
-      } catch (const InvalidArgument& error) {
-        error.rethrow_in(fmt::format("column '{}' ({})", column.name, column.type.name()));
-      }
-      require_not_null(column, fitted.back(), rows_given_);
-      require_showable(column, fitted.back());
+      fitted.push_back(
+          fit_values(columns_[i], piece.column(sources_[i]), Origin::kInput, rows_given_));
     }
     rows_given_ += piece.num_rows();
-    return arrow::Table::Make(stored_, fitted, piece.num_rows());
-  }
-
-  // Lists of a fixed size must have it.
-  static void require_showable(const delta::Field& column, const ArrayPtr& values) try {
-    if (column.type.is_nested()) cast_exactly(values, shown_type(column));
-  } catch (const InvalidArgument& error) {
-    error.rethrow_in(fmt::format("column '{}'", column.name));
+    const TablePtr rows = arrow::Table::Make(stored_, fitted, piece.num_rows());
+    // A small piece may be a slice that keeps a large batch alive.
+    return plain_bytes(*rows) < kSmallPieceBytes ? deep_copy(*rows) : rows;
   }
 
   std::shared_ptr<arrow::RecordBatchReader> reader_;
@@ -125,9 +109,20 @@ class Input {
 
 }  // namespace
 
-RowStream fit_input(std::shared_ptr<arrow::RecordBatchReader> reader, delta::Schema columns,
-                    OtherColumns others) {
-  return Input(std::move(reader), std::move(columns), others);
+RowStream fit_input(std::shared_ptr<arrow::RecordBatchReader> reader, delta::Schema columns) {
+  return Input(std::move(reader), std::move(columns));
+}
+
+ArrayPtr fit_values(const delta::Field& column, const ArrayPtr& values, Origin origin,
+                    std::optional<uint64_t> first_row) try {
+  ArrayPtr fitted = cast_exactly(values, stored_type(column.type), origin);
+  require_utf8(*fitted);
+  require_not_null(column, fitted, first_row);
+  // Lists of a fixed size must have it.
+  if (column.type.is_nested()) cast_exactly(fitted, shown_type(column));
+  return fitted;
+} catch (const InvalidArgument& error) {
+  error.rethrow_in(fmt::format("column '{}' ({})", column.name, column.type.name()));
 }
 
 }  // namespace keylake

@@ -4,8 +4,9 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 
-#include "data/arrow.h"
+#include "data/cast.h"
 #include "delta/schema.h"
 
 namespace keylake {
@@ -13,11 +14,13 @@ namespace keylake {
 // Gives rows in stored types, some at a time, and then null.
 using RowStream = std::function<TablePtr()>;
 
-enum class OtherColumns : uint8_t { kRefuse, kIgnore };
+// Columns are matched by name, and others are passed over. A missing one throws InvalidArgument at
+// once, before any row is read; a value that does not fit throws when the stream reaches it.
+RowStream fit_input(std::shared_ptr<arrow::RecordBatchReader> reader, delta::Schema columns);
 
-// Columns are matched by name. A missing or unknown one throws InvalidArgument at once, before
-// any row is read; a value that does not fit throws when the stream reaches it.
-RowStream fit_input(std::shared_ptr<arrow::RecordBatchReader> reader, delta::Schema columns,
-                    OtherColumns others);
+// `values` in the column's stored type. Throws if one would change, or breaks NOT NULL. `first_row`
+// is their place in an input, if they have one.
+ArrayPtr fit_values(const delta::Field& column, const ArrayPtr& values, Origin origin,
+                    std::optional<uint64_t> first_row);
 
 }  // namespace keylake

@@ -1,14 +1,18 @@
 #include "data/key.h"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
 #include <arrow/array.h>
+#include <arrow/array/builder_binary.h>
 #include <arrow/table.h>
+#include <fmt/core.h>
 
-#include "base/fail.h"
 #include "base/json_writer.h"
+#include "data/cast.h"
 #include "data/tables.h"
+#include "data/value_bytes.h"
 
 namespace keylake {
 namespace {
@@ -177,35 +181,71 @@ void drop_rows_with_nulls(const std::vector<Part>& parts, Keys& keys) {
   squeeze(keys.sequences);
 }
 
-std::string sign(const delta::Schema& columns) {
+// Floats and nested values can be matched, though they have no order. As in Spark, NaN equals
+// itself.
+ColumnPtr matchable(const ColumnPtr& column) {
+  const arrow::Type::type id = column->type()->id();
+  if (!arrow::is_floating(id) && !arrow::is_nested(id) && id != arrow::Type::NA) return column;
+  const ColumnPtr values =
+      arrow::is_floating(id) ? cast_exactly(column, arrow::float64(), Origin::kInput) : column;
+  arrow::BinaryBuilder builder;
+  for (const ArrayPtr& chunk : values->chunks()) {
+    for (int64_t i = 0; i < chunk->length(); ++i) {
+      std::string bytes;
+      if (arrow::is_floating(id)) {
+        const double number = static_cast<const arrow::DoubleArray&>(*chunk).Value(i);
+        if (!std::isnan(number)) put(bytes, number + 0.0);
+      } else {
+        append_value(*chunk, i, bytes);
+      }
+      must(chunk->IsNull(i) ? builder.AppendNull() : builder.Append(bytes));
+    }
+  }
+  return std::make_shared<arrow::ChunkedArray>(must(builder.Finish()));
+}
+
+RawVector<int64_t> sequences_of(const arrow::ChunkedArray& column, const delta::Type& type) {
+  RawVector<int64_t> sequences(column.length());
+  for_each_number(column, width_of(type), [&](size_t row, uint64_t bits, size_t bytes) {
+    sequences[row] = static_cast<int64_t>(bits - (uint64_t{1} << (8 * bytes - 1)));
+  });
+  for (size_t row = 0; const ArrayPtr& chunk : column.chunks()) {
+    for (int64_t i = 0; chunk->null_count() > 0 && i < chunk->length(); ++i) {
+      if (chunk->IsNull(i)) sequences[row + i] = INT64_MIN;
+    }
+    row += chunk->length();
+  }
+  return sequences;
+}
+
+std::string sign(const delta::Schema& columns, const std::optional<delta::Field>& sequence) {
   JsonWriter json;
   json.begin_array().integer(kEncodingVersion);
-  for (const delta::Field& column : columns) {
-    if (width_of(column.type) == 0 && column.type.kind != Kind::kString &&
-        column.type.kind != Kind::kBinary) {
-      fail<InvalidArgument>(
-          "column '{}' is a {}, which cannot be part of a key; use an integer, decimal, string, "
-          "binary, boolean, date or timestamp",
-          column.name, column.type.name());
-    }
-    json.string(column.name).string(column.type.name());
-  }
+  for (const delta::Field& column : columns) json.string(column.name).string(column.type.name());
+  if (sequence) json.string(sequence->name);
   return json.end_array().take();
 }
 
 }  // namespace
 
-Key::Key(delta::Schema columns)
+Key::Key(delta::Schema columns, std::optional<delta::Field> sequence)
     : columns_(std::move(columns)),
-      signature_(sign(columns_)),
+      sequence_(std::move(sequence)),
+      signature_(sign(columns_, sequence_)),
       signature_hash_(hash_bytes(signature_)),
       tag_(fmt::format("keylake.index.{:016x}", signature_hash_)) {}
+
+delta::Schema Key::indexed_columns() const {
+  delta::Schema columns = columns_;
+  if (sequence_) columns.push_back(*sequence_);
+  return columns;
+}
 
 Keys Key::encode(const arrow::Table& rows) const {
   std::vector<Part> parts;
   size_t word_bytes = 0;
   for (const delta::Field& column : columns_) {
-    parts.push_back({find_column(rows, column.name), width_of(column.type)});
+    parts.push_back({matchable(find_column(rows, column.name)), width_of(column.type)});
     word_bytes += parts.back().width > 0 ? parts.back().width : sizeof(Word) + 1;
   }
   const auto count = static_cast<size_t>(rows.num_rows());
@@ -217,6 +257,9 @@ Keys Key::encode(const arrow::Table& rows) const {
   }
   keys.positions.resize(count);
   std::iota(keys.positions.begin(), keys.positions.end(), 0);
+  if (const ColumnPtr sequence = sequence_ ? find_column(rows, sequence_->name) : nullptr) {
+    keys.sequences = sequences_of(*sequence, sequence_->type);
+  }
   drop_rows_with_nulls(parts, keys);
   return keys;
 }

@@ -1,6 +1,7 @@
 // Columns that identify rows, and the encoding that makes their values comparable as bytes.
 #pragma once
 
+#include <optional>
 #include <string>
 
 #include "base/hash.h"
@@ -12,10 +13,13 @@ namespace keylake {
 
 class Key {
  public:
-  // Throws InvalidArgument if a column is a float or nested.
-  explicit Key(delta::Schema columns);
+  // With a `sequence` column, each key carries its row's value of that.
+  explicit Key(delta::Schema columns, std::optional<delta::Field> sequence = std::nullopt);
 
   const delta::Schema& columns() const { return columns_; }
+  const std::optional<delta::Field>& sequence() const { return sequence_; }
+  // Its columns, and its sequence.
+  delta::Schema indexed_columns() const;
   Names names() const { return delta::names_of(columns_); }
 
   // Names the columns, their types and the encoding. Only keys of one signature are comparable.
@@ -25,10 +29,12 @@ class Key {
   const std::string& tag() const { return tag_; }
 
   // `rows` has the key's columns, in stored types. A row with a null in one of them has no key.
+  // The sequence may be absent, and a null one is the lowest.
   Keys encode(const arrow::Table& rows) const;
 
  private:
   delta::Schema columns_;
+  std::optional<delta::Field> sequence_;
   std::string signature_;
   uint64_t signature_hash_;
   std::string tag_;

@@ -5,11 +5,37 @@
 namespace keylake {
 
 Layout Layout::of(const Definition& table) {
-  Layout layout{.columns = table.schema(), .partition_columns = table.partition_columns()};
-  if (!table.primary_key().empty()) {
-    layout.indexes.emplace_back(select_columns(table.schema(), table.primary_key()));
+  return {.columns = table.schema(),
+          .partition_columns = table.partition_columns(),
+          .indexes = keys_of(table)};
+}
+
+Layout Layout::tombstones(const Definition& table) {
+  const Key key = primary_key_of(table, "a tombstone");
+  return {.columns = key.indexed_columns(), .indexes = {key}, .folder = "_keylake/tombstones/"};
+}
+
+bool Layout::serves_as(const Layout& other) const {
+  const auto row = [](const Layout& layout) {
+    return delta::Type{.kind = delta::Kind::kStruct, .children = layout.columns};
+  };
+  return folder == other.folder && partition_columns == other.partition_columns &&
+         delta::widens(row(*this), row(other));
+}
+
+std::vector<Key> keys_of(const Definition& table) {
+  std::vector<Key> keys;
+  if (!table.primary_key().empty()) keys.push_back(primary_key_of(table, ""));
+  for (const Names& columns : table.unique())
+    keys.emplace_back(select_columns(table.schema(), columns));
+  return keys;
+}
+
+std::optional<Key> find_key(const Definition& table, const Names& columns) {
+  for (Key& key : keys_of(table)) {
+    if (same_names(key.names(), columns)) return std::move(key);
   }
-  return layout;
+  return std::nullopt;
 }
 
 Layout Layout::scratch(delta::Schema columns) {
@@ -20,7 +46,10 @@ Key primary_key_of(const Definition& table, std::string_view action) {
   if (table.primary_key().empty()) {
     fail<InvalidArgument>("{} needs a primary key, and this table has none", action);
   }
-  return Key(select_columns(table.schema(), table.primary_key()));
+  const std::optional<std::string>& sequence = table.sequence_by();
+  return Key(
+      select_columns(table.schema(), table.primary_key()),
+      sequence ? std::optional(select_columns(table.schema(), {*sequence}).front()) : std::nullopt);
 }
 
 }  // namespace keylake

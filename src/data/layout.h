@@ -15,12 +15,21 @@ struct Layout {
   std::vector<Key> indexes{};  // Each file carries an index of each.
   std::string folder{};        // Empty, or ending in '/'.
 
-  // For a table's data files. The primary key's index, if there is one, is the first.
+  // For a table's data files.
   static Layout of(const Definition& table);
   // For rows that a write only consults, and that no commit will name.
   static Layout scratch(delta::Schema columns);
+  // For the keys and sequences of a sequenced table's deletes.
+  static Layout tombstones(const Definition& table);
+
+  // Whether its files are right for `other` too. An index that they lack costs only time.
+  bool serves_as(const Layout& other) const;
 };
 
+// The primary key, if there is one, and then the unique constraints.
+std::vector<Key> keys_of(const Definition& table);
+// The one of those that has these columns, in any order.
+std::optional<Key> find_key(const Definition& table, const Names& columns);
 // Throws InvalidArgument, saying that `action` needs one, if the table has no key.
 Key primary_key_of(const Definition& table, std::string_view action);
 

@@ -55,10 +55,13 @@ std::optional<Null> find_null(const delta::Field& field, const arrow::Array& val
 
 }  // namespace
 
-void require_not_null(const delta::Field& field, const ArrayPtr& values, uint64_t first_row) {
+void require_not_null(const delta::Field& field, const ArrayPtr& values,
+                      std::optional<uint64_t> first_row) {
   if (const auto null = find_null(field, *values, nullptr)) {
-    fail<ConstraintViolation>("column '{}' cannot be null, but is in row {} (counting from 0)",
-                              null->path, first_row + null->index);
+    fail<ConstraintViolation>(
+        "column '{}' cannot be null, but {}", null->path,
+        first_row ? fmt::format("is in row {} (counting from 0)", *first_row + null->index)
+                  : "would be in a new row");
   }
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include "data/arrow.h"
 #include "delta/schema.h"
@@ -9,7 +10,8 @@
 namespace keylake {
 
 // Throws ConstraintViolation if `values`, of the field's stored type, hold a null where the field
-// allows none. The message numbers the rows from `first_row`.
-void require_not_null(const delta::Field& field, const ArrayPtr& values, uint64_t first_row);
+// allows none. The message numbers the rows from `first_row`, if they are an input's.
+void require_not_null(const delta::Field& field, const ArrayPtr& values,
+                      std::optional<uint64_t> first_row);
 
 }  // namespace keylake

@@ -163,6 +163,7 @@ class GroupRead {
   }
 
   void fetch_later(int leaf, const std::vector<ParquetFooter::Extent>& extents) {
+    if (pages_.contains(leaf)) return;  // Its field was asked for twice.
     int64_t bytes = 0;
     for (const auto& extent : extents) bytes += static_cast<int64_t>(extent.length);
     const auto& buffer = pages_[leaf] = must(arrow::AllocateBuffer(bytes));

@@ -63,4 +63,11 @@ std::shared_ptr<arrow::Scalar> parse_partition_value(const std::string& text, co
   fail<Corrupt>("the partition value '{}' is not a {}", text, type->ToString());
 }
 
+const std::string* find_partition_value(const delta::FileInfo& file, const std::string& column) {
+  for (const auto& [name, value] : file.partition_values) {
+    if (equal_ignoring_case(name, column)) return &value;
+  }
+  return nullptr;
+}
+
 }  // namespace keylake

@@ -21,6 +21,9 @@ std::vector<Partition> split_by_partition(const arrow::Table& rows, const Names&
 // Throws ConstraintViolation for a value that the log cannot hold.
 void require_partitionable(const arrow::Table& rows, const Names& columns);
 
+// Null if the column is not one that the file is partitioned by.
+const std::string* find_partition_value(const delta::FileInfo& file, const std::string& column);
+
 // A null for the empty text. Throws Corrupt if the text is no value of the type.
 std::shared_ptr<arrow::Scalar> parse_partition_value(const std::string& text, const TypePtr& type);
 

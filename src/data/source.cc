@@ -98,11 +98,46 @@ TablePtr Source::read(const Chunk& chunk, const RowSet& local, const delta::Sche
   return take(concatenate(stored_schema(columns), parts), order_of(numbers));
 }
 
+TablePtr Source::gather(const std::vector<Position>& rows, const delta::Schema& columns) const {
+  const RowSet distinct = RowSet::of(rows);
+  std::vector<Position> ranks(rows.size());
+  const std::vector<Position> order = order_of(rows);
+  for (Position i = 0, rank = 0; i < order.size(); ++i) {
+    if (i > 0 && rows[order[i]] != rows[order[i - 1]]) ++rank;
+    ranks[order[i]] = rank;
+  }
+  return take(read(distinct, columns), ranks);
+}
+
+Probes Source::probes(const RowSet& excluded) const {
+  Probes probes{key(), {}, [this, excluded](size_t chunk) {
+                  return keys_without(keys(chunk), excluded, first_row(chunk));
+                }};
+  for (const Chunk& chunk : chunks_) probes.first_rows.push_back(chunk.first_row);
+  return probes;
+}
+
+bool Source::has_sequences() const {
+  const std::optional<delta::Field>& sequence = key().sequence();
+  return sequence && delta::find_field(layout_.columns, sequence->name) != nullptr;
+}
+
+std::vector<int64_t> Source::sequences() const {
+  std::vector<int64_t> sequences(has_sequences() ? size() : 0);
+  for (size_t chunk = 0; !sequences.empty() && chunk < chunks_.size(); ++chunk) {
+    const SortedKeysPtr sorted = keys(chunk);
+    for (size_t i = 0; i < sorted->size(); ++i) {
+      sequences[first_row(chunk) + sorted->keys().positions[i]] = sorted->keys().sequences[i];
+    }
+  }
+  return sequences;
+}
+
 SortedKeysPtr Source::keys(size_t chunk) const {
   const Chunk& wanted = chunks_[chunk];
   if (wanted.keys) return wanted.keys;
   return std::make_shared<const SortedKeys>(
-      key().encode(*read(wanted, RowSet::range(0, wanted.rows), key().columns())));
+      key().encode(*read(wanted, RowSet::range(0, wanted.rows), key().indexed_columns())));
 }
 
 std::vector<Match> Source::find(size_t chunk, const SortedKeys& probes) const {

@@ -9,6 +9,13 @@
 
 namespace keylake {
 
+// Keys to look for, in chunks that are each small enough to hold in memory.
+struct Probes {
+  Key key;
+  std::vector<Position> first_rows;  // What each chunk's positions count from.
+  std::function<SortedKeysPtr(size_t chunk)> keys;
+};
+
 class Source {
  public:
   // Input up to this size stays in memory.
@@ -28,6 +35,16 @@ class Source {
   Rows addresses(const RowSet& rows) const;
   // In order of their numbers.
   TablePtr read(const RowSet& rows, const delta::Schema& columns) const;
+
+  // In the order given, which may have repeats.
+  TablePtr gather(const std::vector<Position>& rows, const delta::Schema& columns) const;
+
+  // The keys of all rows but the `excluded`. They last as long as this source.
+  Probes probes(const RowSet& excluded = {}) const;
+  // Whether its key has a sequence, and it has that column.
+  bool has_sequences() const;
+  // Each row's, or else none.
+  std::vector<int64_t> sequences() const;
 
   // The rows are held in chunks, each small enough to sort in memory.
   size_t chunk_count() const { return chunks_.size(); }

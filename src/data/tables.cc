@@ -179,13 +179,16 @@ ColumnPtr drop(const ColumnPtr& values, std::span<const Position> indexes) {
   return must(arrow::compute::Filter(values, kept)).chunked_array();
 }
 
+ColumnPtr keep(const ColumnPtr& values, const RowSet& kept) {
+  const auto count = static_cast<uint64_t>(values->length());
+  if (kept.size() == count) return values;
+  return kept.size() <= count / 2 ? take(values, kept.positions())
+                                  : drop(values, (RowSet::range(0, count) - kept).positions());
+}
+
 TablePtr keep(const TablePtr& rows, const RowSet& kept) {
-  const auto count = static_cast<uint64_t>(rows->num_rows());
-  if (kept.size() == count) return rows;
-  if (kept.size() <= count / 2) return take(rows, kept.positions());
-  const std::vector<Position> dropped = (RowSet::range(0, count) - kept).positions();
   return map_columns(*rows, kept.size(),
-                     [&](const ColumnPtr& column) { return drop(column, dropped); });
+                     [&](const ColumnPtr& column) { return keep(column, kept); });
 }
 
 std::vector<Position> order_of(std::span<const Position> numbers) {

@@ -21,6 +21,7 @@ ColumnPtr take(const ColumnPtr& values, std::span<const Position> indexes);
 TablePtr take(const TablePtr& rows, std::span<const Position> indexes);
 // The values that are not at `indexes`, which ascend.
 ColumnPtr drop(const ColumnPtr& values, std::span<const Position> indexes);
+ColumnPtr keep(const ColumnPtr& values, const RowSet& kept);
 TablePtr keep(const TablePtr& rows, const RowSet& kept);
 
 // The indexes that `take` needs to put rows in the order of their `numbers`.

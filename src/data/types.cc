@@ -79,8 +79,9 @@ TypePtr shown(const delta::Type& type, std::span<const int32_t> sizes) {
 // Converts one Arrow field, and gathers what its metadata must remember.
 class FieldConversion {
  public:
-  FieldConversion(const arrow::Field& field, const std::string& parent, int depth)
-      : path_(parent.empty() ? field.name() : parent + "." + field.name()),
+  FieldConversion(const arrow::Field& field, const std::string& parent, int depth, Voids voids)
+      : voids_(voids),
+        path_(parent.empty() ? field.name() : parent + "." + field.name()),
         result_{.name = field.name(), .type = {}, .nullable = field.nullable()} {
     result_.type = convert(*field.type(), depth);
     remember(field);
@@ -89,7 +90,7 @@ class FieldConversion {
   delta::Field take() && { return std::move(result_); }
 
   static delta::Schema convert_all(const arrow::FieldVector& fields, const std::string& parent,
-                                   int depth) {
+                                   int depth, Voids voids) {
     delta::Schema schema;
     std::set<std::string> names;
     for (const auto& field : fields) {
@@ -97,7 +98,7 @@ class FieldConversion {
       if (!names.insert(to_lower(field->name())).second) {
         fail<InvalidArgument>("two columns are named '{}', ignoring case", field->name());
       }
-      schema.push_back(FieldConversion(*field, parent, depth).take());
+      schema.push_back(FieldConversion(*field, parent, depth, voids).take());
     }
     return schema;
   }
@@ -158,12 +159,14 @@ class FieldConversion {
   }
 
   delta::Type convert_compound(const arrow::DataType& type, int depth) {
+    if (type.id() == Id::NA && voids_ == Voids::kAllow) return {Kind::kVoid};
     if (const auto* decimal = dynamic_cast<const arrow::DecimalType*>(&type)) {
       const int scale = std::max(decimal->scale(), 0);
       const int precision = std::max(decimal->precision() - decimal->scale(), 0) + scale;
       if (precision <= 38) return {.kind = Kind::kDecimal, .precision = precision, .scale = scale};
     } else if (type.id() == Id::STRUCT && type.num_fields() > 0) {
-      return {.kind = Kind::kStruct, .children = convert_all(type.fields(), path_, depth + 1)};
+      return {.kind = Kind::kStruct,
+              .children = convert_all(type.fields(), path_, depth + 1, voids_)};
     } else if (const auto* map = dynamic_cast<const arrow::MapType*>(&type)) {
       const size_t sizes_before_key = sizes_.size();
       delta::Field key{"key", convert(*map->key_type(), depth + 1), false};
@@ -200,6 +203,7 @@ class FieldConversion {
     }
   }
 
+  Voids voids_;
   std::string path_;
   delta::Field result_;
   std::vector<int32_t> sizes_;
@@ -254,7 +258,11 @@ SchemaPtr shown_schema(const delta::Schema& schema) {
 }
 
 delta::Schema to_delta_schema(const arrow::Schema& schema) {
-  return FieldConversion::convert_all(schema.fields(), "", 0);
+  return FieldConversion::convert_all(schema.fields(), "", 0, Voids::kRefuse);
+}
+
+delta::Field to_delta_field(const arrow::Field& field, Voids voids) {
+  return FieldConversion::convert_all({field.Copy()}, "", 0, voids).front();
 }
 
 }  // namespace keylake

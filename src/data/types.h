@@ -16,6 +16,10 @@ SchemaPtr stored_schema(const delta::Schema& schema);
 TypePtr shown_type(const delta::Field& field);
 SchemaPtr shown_schema(const delta::Schema& schema);
 
+// Whether Arrow's null type, which pyarrow gives a column of nulls alone, may become void.
+enum class Voids : uint8_t { kRefuse, kAllow };
+delta::Field to_delta_field(const arrow::Field& field, Voids voids);
+
 // The narrowest Delta schema that holds every value of an Arrow schema.
 // Throws InvalidArgument, naming the column, if there is none.
 delta::Schema to_delta_schema(const arrow::Schema& schema);

@@ -62,6 +62,11 @@ struct FileAction {
   std::optional<VectorDescriptor> vector;
 };
 
+struct FileActions {
+  std::vector<FileAction> adds;
+  std::vector<FileAction> removes;
+};
+
 struct RowCounts {
   int64_t inserted = 0;
   int64_t updated = 0;
@@ -102,8 +107,8 @@ struct Entry {
   CommitInfo info;
   std::optional<Protocol> protocol;
   std::optional<Metadata> metadata;
-  std::vector<FileAction> adds;
-  std::vector<FileAction> removes;
+  FileActions data;
+  FileActions tombstones;  // Each file is a `domainMetadata` action, which readers pass over.
   std::map<std::string, int64_t> transactions;  // `txn` actions: the version by application.
   bool data_change = true;
 };

@@ -8,6 +8,9 @@ namespace keylake::delta {
 namespace {
 
 constexpr size_t kVersionDigits = 20;
+// And then the file's path.
+const std::string kTombstoneDomain = "keylake.tombstones:";
+constexpr int64_t kTombstoneFormat = 1;
 
 JsonWriter& begin_action(JsonWriter& json, std::string_view name) {
   return json.begin_object().key(name).begin_object();
@@ -95,6 +98,32 @@ FileAction parse_file(const Json& json) {
   return action;
 }
 
+JsonWriter& write_add(JsonWriter& json, const FileAction& add, bool data_change) {
+  write_file(json, add, data_change);
+  json.key("modificationTime").integer(add.file.modification_time);
+  if (!add.file.stats.empty()) json.key("stats").string(add.file.stats);
+  if (!add.file.tags.empty()) json.key("tags").string_map(add.file.tags);
+  return json;
+}
+
+void write_tombstones(JsonWriter& json, const FileAction& action, bool removed) {
+  JsonWriter file;
+  write_add(file.begin_object().key("format").integer(kTombstoneFormat), action, false);
+  begin_action(json, "domainMetadata").key("domain").string(kTombstoneDomain + action.file.path);
+  end_action(
+      json.key("configuration").string(file.end_object().take()).key("removed").boolean(removed));
+}
+
+void parse_domain(const Json& json, Entry& entry) {
+  if (!json["domain"].string().starts_with(kTombstoneDomain)) return;
+  JsonParser parser;
+  const Json file = parser.parse(json["configuration"].string());
+  if (file["format"].integer() != kTombstoneFormat)
+    throw Unsupported("the table's tombstones need a later keylake");
+  (json["removed"].boolean() ? entry.tombstones.removes : entry.tombstones.adds)
+      .push_back(parse_file(file));
+}
+
 std::string write_actions(const Entry& entry) {
   JsonWriter json;
   if (entry.protocol) write_protocol(json, *entry.protocol);
@@ -103,18 +132,18 @@ std::string write_actions(const Entry& entry) {
     begin_action(json, "txn").key("appId").string(application).key("version").integer(version);
     end_action(json.key("lastUpdated").integer(entry.info.timestamp));
   }
-  for (const FileAction& remove : entry.removes) {
+  for (const FileAction& remove : entry.data.removes) {
     write_file(begin_action(json, "remove"), remove, entry.data_change);
     json.key("deletionTimestamp").integer(entry.info.timestamp);
     end_action(json.key("extendedFileMetadata").boolean(true));
   }
-  for (const FileAction& add : entry.adds) {
-    write_file(begin_action(json, "add"), add, entry.data_change);
-    json.key("modificationTime").integer(add.file.modification_time);
-    if (!add.file.stats.empty()) json.key("stats").string(add.file.stats);
-    if (!add.file.tags.empty()) json.key("tags").string_map(add.file.tags);
-    end_action(json);
+  for (const FileAction& add : entry.data.adds) {
+    end_action(write_add(begin_action(json, "add"), add, entry.data_change));
   }
+  for (const FileAction& remove : entry.tombstones.removes)
+    write_tombstones(json, remove, /*removed=*/true);
+  for (const FileAction& add : entry.tombstones.adds)
+    write_tombstones(json, add, /*removed=*/false);
   return json.take();
 }
 
@@ -149,7 +178,7 @@ Entry parse_entry(std::string_view text) {
     for (const auto& [name, action] : parser.parse(line).members()) {
       if (action.is_null()) continue;
       if (name == "add" || name == "remove") {
-        (name == "add" ? entry.adds : entry.removes).push_back(parse_file(action));
+        (name == "add" ? entry.data.adds : entry.data.removes).push_back(parse_file(action));
         changes_data |= action.boolean_or("dataChange", true);
       } else if (name == "commitInfo") {
         entry.info = parse_commit_info(action);
@@ -161,6 +190,8 @@ Entry parse_entry(std::string_view text) {
         entry.protocol = parse_protocol(action);
       } else if (name == "metaData") {
         entry.metadata = parse_metadata(action);
+      } else if (name == "domainMetadata") {
+        parse_domain(action, entry);
       } else if (name == "txn") {
         entry.transactions[action["appId"].string()] = action["version"].integer();
       }

@@ -37,12 +37,11 @@ constexpr std::array kFeatures = {
     // Spark refuses to read a NOT NULL column unless this is listed.
     Feature{"invariants", 2, false, Support::kWrite,
             [](const Metadata& table) {
-              return any_field(table.schema, [](const Field& field) { return !field.nullable; });
+              return has_field_metadata(table, "delta.invariants") ||
+                     any_field(table.schema, [](const Field& field) { return !field.nullable; });
             }},
-    Feature{"invariants", 2, false, Support::kRead,
-            [](const Metadata& table) { return has_field_metadata(table, "delta.invariants"); }},
-    Feature{"checkConstraints", 3, false, Support::kRead,
-            [](const Metadata& table) { return has_property_under(table, "delta.constraints."); }},
+    Feature{"checkConstraints", 3, false, Support::kWrite,
+            [](const Metadata& table) { return has_property_under(table, kCheckPrefix); }},
     Feature{"changeDataFeed", 4, false, Support::kRead,
             [](const Metadata& table) { return is_on(table, "delta.enableChangeDataFeed"); }},
     Feature{"generatedColumns", 4, false, Support::kRead,
@@ -67,14 +66,17 @@ constexpr std::array kFeatures = {
             }},
     Feature{"inCommitTimestamp", 7, false, Support::kRead,
             [](const Metadata& table) { return is_on(table, "delta.enableInCommitTimestamps"); }},
-    Feature{"domainMetadata", 7, false, Support::kWrite, never},
+    Feature{"domainMetadata", 7, false, Support::kWrite,
+            [](const Metadata& table) { return table.configuration.contains(kSequenceProperty); }},
     Feature{"vacuumProtocolCheck", 7, true, Support::kWrite, never},
     // A column of this type is refused when the schema is parsed.
     Feature{"variantType", 7, true, Support::kNone, never},
     // The fence: other writers do not know it, so they refuse a table whose keys they would break.
-    Feature{
-        "keylakePrimaryKey", 7, false, Support::kWrite,
-        [](const Metadata& table) { return table.configuration.contains(kPrimaryKeyProperty); }},
+    Feature{"keylakePrimaryKey", 7, false, Support::kWrite,
+            [](const Metadata& table) {
+              return table.configuration.contains(kPrimaryKeyProperty) ||
+                     table.configuration.contains(kUniqueProperty);
+            }},
 };
 
 void require(const std::set<std::string>& listed, const Metadata& metadata, Support needed) {

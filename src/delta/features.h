@@ -9,6 +9,11 @@ namespace keylake::delta {
 
 // The table property that holds the key's columns, as a JSON array.
 inline const std::string kPrimaryKeyProperty = "keylake.primaryKey";
+// The columns of each unique constraint, as a JSON array of arrays.
+inline const std::string kUniqueProperty = "keylake.unique";
+inline const std::string kSequenceProperty = "keylake.sequenceBy";
+inline const std::string kTombstoneRetentionProperty = "keylake.tombstoneRetentionHours";
+inline const std::string kCheckPrefix = "delta.constraints.";
 inline const std::string kDeletionVectorsProperty = "delta.enableDeletionVectors";
 inline const std::string kAppendOnlyProperty = "delta.appendOnly";
 

@@ -139,4 +139,17 @@ std::string write_schema(const Schema& schema) {
 
 Schema parse_schema(std::string_view json) { return parse_fields(JsonParser().parse(json)); }
 
+bool widens(const Type& from, const Type& to) {
+  const auto is_kept = [&](const Field& field) {
+    return find_field(to.children, field.name) != nullptr;
+  };
+  const auto is_filled = [&](const Field& field) {
+    const Field* old = find_field(from.children, field.name);
+    return old == nullptr ? field.nullable
+                          : (field.nullable || !old->nullable) && widens(old->type, field.type);
+  };
+  return from.kind == to.kind && from.precision == to.precision && from.scale == to.scale &&
+         std::ranges::all_of(from.children, is_kept) && std::ranges::all_of(to.children, is_filled);
+}
+
 }  // namespace keylake::delta

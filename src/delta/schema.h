@@ -59,6 +59,9 @@ using Schema = std::vector<Field>;
 const Field* find_field(const Schema& schema, std::string_view name);
 Names names_of(const Schema& schema);
 
+// Whether every value of `from` is one of `to`, which differs at most by further nullable fields.
+bool widens(const Type& from, const Type& to);
+
 // Whether `test` holds for a field at any depth.
 template <class Test>
 bool any_field(const Schema& schema, const Test& test) {

@@ -60,4 +60,16 @@ std::string loosen_stats(std::string_view stats, uint64_t rows) {
   return json.key("tightBounds").boolean(false).end_object().take();
 }
 
+KnownStats parse_column_stats(std::string_view stats, std::string_view column) {
+  KnownStats known;
+  const bool well_formed = for_each_member(stats, [&](std::string_view name, const Json& columns) {
+    const auto value = columns.is_object() ? columns.find(column) : std::nullopt;
+    if (!value) return;
+    if (name == "nullCount") known.null_count = value->integer();
+    if (name == "minValues") known.min = value->plain_text();
+    if (name == "maxValues") known.max = value->plain_text();
+  });
+  return well_formed ? known : KnownStats();
+}
+
 }  // namespace keylake::delta

@@ -89,4 +89,23 @@ std::vector<SortedKeys::Run> SortedKeys::repeats() const {
   return runs;
 }
 
+SortedKeysPtr keys_without(const SortedKeysPtr& all, const RowSet& excluded, Position offset) {
+  if (excluded.empty()) return all;
+  const Keys& given = all->keys();
+  Keys kept;
+  const auto copy = [&]<class Key>(const RawVector<Key>& values) {
+    auto& kept_values = kept.values.emplace<RawVector<Key>>();
+    for (size_t i = 0; i < values.size(); ++i) {
+      if (excluded.contains(given.positions[i] + offset)) continue;
+      kept_values.push_back(values[i]);
+      kept.positions.push_back(given.positions[i]);
+    }
+  };
+  std::visit(copy, given.values);
+  // Its texts point into the storage of `all`.
+  const auto both =
+      std::make_shared<const std::pair<SortedKeysPtr, SortedKeys>>(all, std::move(kept));
+  return {both, &both->second};
+}
+
 }  // namespace keylake

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <span>
 #include <string_view>
 #include <variant>
@@ -61,5 +62,10 @@ class SortedKeys {
   Keys keys_;
   RawVector<uint64_t> hashes_;
 };
+
+using SortedKeysPtr = std::shared_ptr<const SortedKeys>;
+
+// All but those whose positions, plus `offset`, are among `excluded`.
+SortedKeysPtr keys_without(const SortedKeysPtr& all, const RowSet& excluded, Position offset);
 
 }  // namespace keylake

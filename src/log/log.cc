@@ -90,6 +90,18 @@ void Log::for_each_entry(int64_t first, int64_t last,
   });
 }
 
+void Log::for_each_state(
+    int64_t last,
+    const std::function<void(int64_t, const delta::Entry&, const State&)>& visit) const {
+  State state;
+  for_each_entry(0, last, [&](int64_t number, const delta::Entry& entry) {
+    Replay replay(state);
+    replay.apply(entry);
+    state = std::move(replay).finish(files_);
+    visit(number, entry, state);
+  });
+}
+
 VersionPtr Log::advance(const VersionPtr& base, int64_t last, bool and_beyond) const {
   Replay replay(base->state);
   Version reached = *base;

@@ -29,6 +29,11 @@ class Log {
   void for_each_entry(int64_t first, int64_t last,
                       const std::function<void(int64_t, delta::Entry)>& visit) const;
 
+  // The same from the first entry, with the state that each leads to.
+  void for_each_state(
+      int64_t last,
+      const std::function<void(int64_t, const delta::Entry&, const State&)>& visit) const;
+
   // Tries to make `entry`, which leads from `base` to `next`, the entry after `base`. Returns the
   // new version, or null if another writer was first. Throws OutcomeUnknown rather than guess.
   VersionPtr claim(const Version& base, const delta::Entry& entry, State next);

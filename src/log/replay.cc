@@ -4,21 +4,44 @@
 
 namespace keylake {
 
-Replay::Path& Replay::slot_for(const std::string& path) {
+Replay::Paths::Path& Replay::Paths::slot_for(const std::string& path) {
   const auto [slot, is_new] = slots_.try_emplace(percent_decode(path), paths_.size());
   if (is_new) paths_.push_back({.path = path, .add = std::nullopt});
   return paths_[slot->second];
 }
 
-void Replay::apply(delta::Entry entry) {
-  if (entry.protocol) protocol_ = std::move(entry.protocol);
-  if (entry.metadata) metadata_ = std::move(entry.metadata);
+void Replay::Paths::apply(delta::FileActions actions) {
   // A path that one entry both removes and adds has a new vector.
-  for (const delta::FileAction& remove : entry.removes) slot_for(remove.file.path).add.reset();
-  for (delta::FileAction& add : entry.adds) {
+  for (const delta::FileAction& remove : actions.removes) slot_for(remove.file.path).add.reset();
+  for (delta::FileAction& add : actions.adds) {
     Path& slot = slot_for(add.file.path);
     slot.add = std::move(add);
   }
+}
+
+FileSet Replay::Paths::finish(FileSet set, const Files& files) && {
+  for (Path& slot : paths_) {
+    const FileId id = file_id(slot.path);
+    if (!slot.add) {
+      set.erase(id);
+      continue;
+    }
+    const LiveFile* known = set.find(id);
+    const FilePtr file =
+        known != nullptr && known->file->info.size == slot.add->file.size
+            ? known->file
+            : std::make_shared<const File>(files.describe(std::move(slot.add->file)));
+    set.put(file, slot.add->vector ? files.mask_of(*file, *slot.add->vector) : Mask());
+  }
+  return set;
+}
+
+void Replay::apply(delta::Entry entry) {
+  if (entry.protocol) protocol_ = std::move(entry.protocol);
+  if (entry.metadata) metadata_ = std::move(entry.metadata);
+  data_.apply(std::move(entry.data));
+  tombstones_.apply(std::move(entry.tombstones));
+  for (const auto& [application, number] : entry.transactions) marks_[application] = number;
 }
 
 DefinitionPtr Replay::definition() const {
@@ -32,22 +55,10 @@ DefinitionPtr Replay::definition() const {
 }
 
 State Replay::finish(const Files& files) && {
-  State state = base_;
-  state.definition = definition();
-  for (Path& slot : paths_) {
-    const FileId id = file_id(slot.path);
-    if (!slot.add) {
-      state.files.erase(id);
-      continue;
-    }
-    const LiveFile* known = state.files.find(id);
-    const FilePtr file =
-        known != nullptr && known->file->info.size == slot.add->file.size
-            ? known->file
-            : std::make_shared<const File>(files.describe(std::move(slot.add->file)));
-    state.files.put(file, slot.add->vector ? files.mask_of(*file, *slot.add->vector) : Mask());
-  }
-  return state;
+  return {.definition = definition(),
+          .files = std::move(data_).finish(base_.files, files),
+          .tombstones = std::move(tombstones_).finish(base_.tombstones, files),
+          .marks = base_.marks.with(marks_)};
 }
 
 }  // namespace keylake

@@ -22,19 +22,32 @@ class Replay {
   State finish(const Files& files) &&;
 
  private:
-  struct Path {
-    std::string path;
-    std::optional<delta::FileAction> add;  // Nothing if it was last removed.
+  // The last action on each path.
+  class Paths {
+   public:
+    void apply(delta::FileActions actions);
+    FileSet finish(FileSet set, const Files& files) &&;
+
+   private:
+    struct Path {
+      std::string path;
+      std::optional<delta::FileAction> add;  // Nothing if it was last removed.
+    };
+
+    Path& slot_for(const std::string& path);
+
+    std::vector<Path> paths_;  // In order of first mention.
+    std::unordered_map<std::string, size_t> slots_;
   };
 
-  Path& slot_for(const std::string& path);
   DefinitionPtr definition() const;
 
   State base_;
   std::optional<delta::Protocol> protocol_;
   std::optional<delta::Metadata> metadata_;
-  std::vector<Path> paths_;  // In order of first mention.
-  std::unordered_map<std::string, size_t> slots_;
+  Paths data_;
+  Paths tombstones_;
+  MarkValues marks_;
 };
 
 }  // namespace keylake

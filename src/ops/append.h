@@ -1,31 +1,37 @@
-// An insert into a table that has no key.
+// An insert into a table that has no primary key.
 #pragma once
 
 #include <memory>
 #include <utility>
 
-#include "data/source.h"
-#include "ops/admission.h"
-#include "state/change.h"
+#include "ops/bound.h"
+#include "ops/guard.h"
+#include "ops/intake.h"
 
-namespace keylake {
+namespace keylake::ops {
 
-class Append final : public Change {
+class Append final : public Operation {
  public:
-  Append(DefinitionPtr table, std::unique_ptr<Source> source)
-      : table_(std::move(table)), source_(std::move(source)) {}
+  Append(const Files& files, std::unique_ptr<Source> source, Deadline deadline)
+      : files_(files), source_(std::move(source)), deadline_(std::move(deadline)) {}
 
   Edit plan(const State& state) override {
-    require_same_table(*table_, state.table());
-    return {.show = source_->addresses(source_->all_rows()),
+    return {.show = intake_.to(state, *this).of(source_->addresses(source_->all_rows())),
             .blind = true,
             .statements = {{.operation = "INSERT",
                             .counts = {.inserted = static_cast<int64_t>(source_->size())}}}};
   }
 
  private:
-  DefinitionPtr table_;
+  struct TableIntake : Intake {
+    TableIntake(const Definition& table, const Append& append)
+        : Intake(append.files_, *append.source_, Layout::of(table), append.deadline_) {}
+  };
+
+  const Files& files_;
   std::unique_ptr<Source> source_;
+  Deadline deadline_;
+  Bound<TableIntake> intake_;
 };
 
-}  // namespace keylake
+}  // namespace keylake::ops

@@ -1,46 +1,17 @@
 #include "ops/create.h"
 
-#include <algorithm>
-
 #include "base/fail.h"
-#include "base/json_writer.h"
-#include "data/key.h"
 #include "delta/features.h"
+#include "ops/metadata.h"
 
-namespace keylake {
+namespace keylake::ops {
 namespace {
 
-void define_key(const Names& names, delta::Metadata& metadata) {
-  if (names.empty()) return;
-  const Names exact = Key(select_columns(metadata.schema, names)).names();
-  for (delta::Field& field : metadata.schema) {
-    if (std::ranges::find(exact, field.name) != exact.end()) field.nullable = false;
-  }
-  metadata.configuration[delta::kPrimaryKeyProperty] = JsonWriter().strings(exact).take();
-}
-
-void define_partitions(const Names& names, delta::Metadata& metadata) {
-  for (const delta::Field& column : select_columns(metadata.schema, names)) {
-    if (column.type.is_nested() || column.type.kind == delta::Kind::kBinary) {
-      fail<InvalidArgument>("column '{}' is a {}, which cannot be a partition column", column.name,
-                            column.type.name());
-    }
-    metadata.partition_columns.push_back(column.name);
-  }
-  if (names.size() == metadata.schema.size()) {
-    throw InvalidArgument("a table needs a column that is not a partition column");
-  }
-}
-
-void define_properties(const TableDesign& design, delta::Metadata& metadata) {
-  for (const auto& [name, value] : design.properties) {
-    if (to_lower(name).starts_with("keylake.") ||
-        equal_ignoring_case(name, delta::kDeletionVectorsProperty)) {
-      fail<InvalidArgument>("the property '{}' is set by the other options of create", name);
-    }
-    metadata.configuration[name] = value;
-  }
-  if (design.deletion_vectors) metadata.configuration[delta::kDeletionVectorsProperty] = "true";
+std::string unique_text(const Definition& table) {
+  std::string text;
+  for (const Names& columns : table.unique())
+    text += (text.empty() ? "" : "; ") + quoted_list(columns);
+  return text;
 }
 
 std::string columns_text(const delta::Schema& schema) {
@@ -59,12 +30,18 @@ DefinitionPtr define_table(TableDesign design, Runtime& runtime) {
   metadata.id = runtime.uuid().text();
   metadata.created_time = runtime.now_millis();
   metadata.schema = std::move(design.schema);
-  define_properties(design, metadata);
-  define_key(design.primary_key, metadata);
-  define_partitions(design.partition_columns, metadata);
-  const delta::Protocol protocol = delta::protocol_for(metadata);
-  delta::require_writable(protocol, metadata);
-  return std::make_shared<const Definition>(protocol, std::move(metadata));
+  for (const auto& [name, value] : design.properties) {
+    if (equal_ignoring_case(name, delta::kDeletionVectorsProperty)) {
+      fail<InvalidArgument>("the property '{}' is set by the other options of create", name);
+    }
+    set_property(metadata, name, value);
+  }
+  if (design.deletion_vectors) set_property(metadata, delta::kDeletionVectorsProperty, "true");
+  if (!design.primary_key.empty()) set_primary_key(metadata, design.primary_key);
+  if (design.sequence_by) set_sequence(metadata, *design.sequence_by);
+  for (const Names& columns : design.unique) add_unique(metadata, columns);
+  set_partitions(metadata, design.partition_columns);
+  return define(std::move(metadata), {});
 }
 
 void require_creatable(const State& state, const Definition& wanted, bool exist_ok) {
@@ -77,6 +54,8 @@ void require_creatable(const State& state, const Definition& wanted, bool exist_
     if (is != asked) fail<AlreadyExists>("the table here has {} ({}), not ({})", part, is, asked);
   };
   require_same("the key", quoted_list(found.primary_key()), quoted_list(wanted.primary_key()));
+  require_same("the sequence", found.sequence_by().value_or(""), wanted.sequence_by().value_or(""));
+  require_same("the unique columns", unique_text(found), unique_text(wanted));
   require_same("the columns", columns_text(found.schema()), columns_text(wanted.schema()));
   require_same("the partition columns", quoted_list(found.partition_columns()),
                quoted_list(wanted.partition_columns()));
@@ -85,10 +64,10 @@ void require_creatable(const State& state, const Definition& wanted, bool exist_
 Edit Create::plan(const State& state) {
   require_creatable(state, *definition_, exist_ok_);
   if (state.definition) return load_ ? load_->plan(state) : Edit();
-  Edit edit = load_ ? load_->plan({.definition = definition_, .files = {}}) : Edit();
-  edit.definition = definition_;
+  Edit edit = load_ ? load_->plan({.definition = definition_}) : Edit();
+  if (!edit.definition) edit.definition = definition_;
   edit.statements.insert(edit.statements.begin(), {.operation = "CREATE TABLE"});
   return edit;
 }
 
-}  // namespace keylake
+}  // namespace keylake::ops

@@ -6,12 +6,14 @@
 #include "runtime/runtime.h"
 #include "state/change.h"
 
-namespace keylake {
+namespace keylake::ops {
 
 struct TableDesign {
   delta::Schema schema;
   Names primary_key;
   Names partition_columns;
+  std::vector<Names> unique;
+  std::optional<std::string> sequence_by;
   bool deletion_vectors;
   StringMap properties;
 };
@@ -36,4 +38,4 @@ class Create final : public Change {
 // Throws AlreadyExists unless a table that is there may stand for the one wanted.
 void require_creatable(const State& state, const Definition& wanted, bool exist_ok);
 
-}  // namespace keylake
+}  // namespace keylake::ops

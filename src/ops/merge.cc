@@ -1,59 +1,238 @@
 #include "ops/merge.h"
 
+#include <algorithm>
+
+#include <arrow/table.h>
+
 #include "base/fail.h"
 #include "base/json_writer.h"
-#include "ops/admission.h"
 #include "ops/repeats.h"
 
-namespace keylake {
+namespace keylake::ops {
+namespace {
 
-Merge::Merge(const Files& files, DefinitionPtr table, std::unique_ptr<Source> source,
-             MergeRules rules, Deadline deadline)
-    : table_(std::move(table)),
+using Action = Rule::Action;
+
+int64_t count(const Rows& rows) { return static_cast<int64_t>(count_rows(rows)); }
+
+Rows rows_of(const std::vector<FileMatches>& matches) {
+  Rows rows;
+  for (const FileMatches& in_file : matches) {
+    if (!in_file.matches.empty()) rows.push_back(in_file.found());
+  }
+  return rows;
+}
+
+// For a scope of the table's `columns` and then the source's, at the table's rows.
+InputReader pair_reader(const Files& files, const delta::Schema& columns, const Source& source,
+                        const Join& join) {
+  return [read_target = column_reader(files, columns), first = columns.size(), &source, &join](
+             const FileRows& piece, const std::vector<size_t>& slots) {
+    const auto theirs = std::ranges::lower_bound(slots, first);
+    expr::Inputs inputs = read_target(piece, {slots.begin(), theirs});
+    if (theirs == slots.end()) return inputs;
+    delta::Schema wanted;
+    for (const size_t slot : std::span(theirs, slots.end()))
+      wanted.push_back(source.layout().columns[slot - first]);
+    const TablePtr rows = source.gather(join.probes_of(piece), wanted);
+    inputs.columns.resize(slots.back() + 1);
+    for (int i = 0; i < rows->num_columns(); ++i) inputs.columns[theirs[i]] = rows->column(i);
+    return inputs;
+  };
+}
+
+// A rule, bound to a table.
+struct Step {
+  Action action;
+  std::optional<Sieve> condition{};
+  std::optional<Derivation> derivation{};
+
+  // Removes from `rows` those that the rule fits, and returns them.
+  Rows claim(Rows& rows) {
+    if (!condition) return std::exchange(rows, {});
+    Rows claimed = condition->keep(rows);
+    rows = rows - claimed;
+    return claimed;
+  }
+};
+
+}  // namespace
+
+class Merge::Work {
+ public:
+  Work(const Definition& table, Merge& merge)
+      : merge_(merge),
+        source_(*merge.source_),
+        intake_(merge.files_, source_, Layout::of(table), merge.deadline_) {
+    const MergeRules& rules = merge.rules_;
+    const delta::Schema& given = source_.layout().columns;
+    // One input row cannot stand in for two of the table's.
+    const bool one_to_one = find_key(table, source_.key().names()).has_value();
+    for (Rule rule : rules.matched) {
+      if (rule.action == Action::kTake && !one_to_one) rule.action = Action::kWrite;
+      matched_.push_back(bind(rule, table, {table.schema(), given, rules.constants},
+                              pair_reader(merge.files_, table.schema(), source_, merge.join_)));
+    }
+    for (const Rule& rule : rules.unmatched) {
+      unmatched_.push_back(
+          bind(rule, table, {{}, given, rules.constants}, column_reader(merge.files_, given)));
+    }
+    if (rules.sequenced && table.sequence_by()) {
+      sequencing_.emplace(merge.files_, table, source_, source_.probes(merge.superseded_),
+                          rules.constants.now.value_or(0) / 1000, merge.deadline_);
+    }
+  }
+
+  Edit plan(const State& state) {
+    std::vector<FileMatches> matches = merge_.join_.live(state.files);
+    const Rows matched = rows_of(matches);
+    const RowSet paired = probes_of(matched);
+    if (!paired.empty() && !matched_.empty() && matched_.front().action == Action::kFail) {
+      fail_on_key(source_, paired.nth(0), "is already in the table; upsert to replace its row");
+    }
+    RowSet unmatched = source_.all_rows() - merge_.superseded_ - paired;
+    if (sequencing_) {
+      sequencing_->drop_late(matches);
+      unmatched = sequencing_->timely(unmatched, state);
+    }
+
+    Outcome outcome;
+    follow_matched(sequencing_ ? rows_of(matches) : matched, outcome);
+    follow_unmatched(source_.addresses(unmatched), outcome);
+    outcome.edit.show = outcome.edit.show | intake_.of(outcome.taken);
+    follow_unmatched_by_source(state, matched, outcome);
+    if (sequencing_) sequencing_->bury(outcome.deletes, state, outcome.edit);
+
+    outcome.counts.skipped += static_cast<int64_t>(source_.size()) - outcome.counts.inserted;
+    outcome.edit.statements.push_back(
+        {merge_.rules_.operation, merge_.rules_.parameters, outcome.counts});
+    return std::move(outcome.edit);
+  }
+
+ private:
+  struct Outcome {
+    Edit edit;
+    delta::RowCounts counts;
+    Rows taken;  // These two are addresses in the source.
+    Rows deletes;
+  };
+
+  Step bind(const Rule& rule, const Definition& table, const expr::Scope& scope,
+            const InputReader& read) const {
+    Step step{rule.action};
+    if (rule.condition) {
+      step.condition.emplace(merge_.files_, expr::Expression::predicate(*rule.condition, scope),
+                             read, merge_.deadline_);
+    }
+    if (rule.action == Action::kWrite) {
+      step.derivation.emplace(merge_.files_, Layout::of(table), rule.assignments, scope, read,
+                              merge_.deadline_);
+    }
+    return step;
+  }
+
+  RowSet probes_of(const Rows& rows) const {
+    std::vector<Position> probes;
+    for (const FileRows& some : rows)
+      std::ranges::copy(merge_.join_.probes_of(some), std::back_inserter(probes));
+    return RowSet::of(probes);
+  }
+
+  void follow_matched(Rows rows, Outcome& outcome) {
+    RowSet used;
+    for (Step& step : matched_) {
+      const Rows claimed = step.claim(rows);
+      const RowSet probes = probes_of(claimed);
+      used = used | probes;
+      outcome.edit.hide = outcome.edit.hide | claimed;
+      (step.action == Action::kDelete ? outcome.counts.deleted : outcome.counts.updated) +=
+          count(claimed);
+      if (step.derivation) {
+        outcome.edit.show = outcome.edit.show | step.derivation->of(claimed);
+      } else {
+        Rows& inputs = step.action == Action::kTake ? outcome.taken : outcome.deletes;
+        inputs = inputs | source_.addresses(probes);
+      }
+    }
+    outcome.counts.skipped -= static_cast<int64_t>(used.size());
+  }
+
+  void follow_unmatched(Rows rows, Outcome& outcome) {
+    for (Step& step : unmatched_) {
+      const Rows claimed = step.claim(rows);
+      if (step.action != Action::kDelete) outcome.counts.inserted += count(claimed);
+      if (step.derivation) {
+        outcome.edit.show = outcome.edit.show | step.derivation->of(claimed);
+      } else {
+        Rows& inputs = step.action == Action::kTake ? outcome.taken : outcome.deletes;
+        inputs = inputs | claimed;
+      }
+    }
+  }
+
+  void follow_unmatched_by_source(State state, Rows spoken_for, Outcome& outcome) const {
+    for (Update& update : merge_.by_source_) {
+      state.files = state.files.without(spoken_for);
+      Edit edit = update.plan(state);
+      outcome.edit.hide = outcome.edit.hide | edit.hide;
+      outcome.edit.show = outcome.edit.show | edit.show;
+      outcome.counts += edit.statements.front().counts;
+      spoken_for = std::move(edit.hide);
+    }
+  }
+
+  Merge& merge_;
+  const Source& source_;
+  Intake intake_;
+  std::deque<Step> matched_;
+  std::deque<Step> unmatched_;
+  std::optional<Sequencing> sequencing_;
+};
+
+Merge::Merge(const Files& files, std::unique_ptr<Source> source, MergeRules rules,
+             Deadline deadline)
+    : files_(files),
       source_(std::move(source)),
       rules_(std::move(rules)),
       deadline_(std::move(deadline)),
-      join_(files, *source_, deadline_),
-      superseded_(superseded_rows(*source_, deadline_)) {
-  if (rules_.on_repeat == MergeRules::OnRepeat::kFail && !superseded_.empty()) {
+      superseded_(superseded_rows(*source_, deadline_)),
+      join_(files, source_->probes(superseded_), deadline_) {
+  if (rules_.refuses_repeats && !superseded_.empty()) {
     fail_on_key(
         *source_, superseded_.nth(0),
-        fmt::format("is in the input more than once, first in row {} (counting from 0), and "
-                    "{} rows in all repeat a key; remove them, or upsert with "
-                    "on_duplicate set to last",
-                    superseded_.nth(0), superseded_.size()));
+        fmt::format(
+            "is in the input more than once, first in row {} (counting from 0), and {} rows in "
+            "all repeat a key; remove them, or upsert with on_duplicate set to last",
+            superseded_.nth(0), superseded_.size()));
+  }
+  rules_.parameters["key"] = JsonWriter().strings(source_->key().names()).take();
+  for (const Rule& rule : rules_.unmatched_by_source) {
+    by_source_.emplace_back(
+        files, rule.condition,
+        rule.action == Action::kDelete ? std::nullopt : std::optional(rule.assignments),
+        rules_.constants, deadline_);
   }
 }
 
-Edit Merge::plan(const State& state) {
-  using OnMatch = MergeRules::OnMatch;
-  require_same_table(*table_, state.table());
-  Edit edit;
-  std::vector<Position> probes;
-  for (const FileMatches& in_file : join_.live(state)) {
-    for (const Match& match : in_file.matches) probes.push_back(match.probe);
-    if (rules_.on_match != OnMatch::kKeep) edit.hide.push_back(in_file.found());
-  }
-  const RowSet matched = RowSet::of(probes) - superseded_;
-  if (rules_.on_match == OnMatch::kFail && !matched.empty()) {
-    fail_on_key(*source_, matched.nth(0), "is already in the table; upsert to replace its row");
-  }
-  const RowSet replacing = rules_.on_match == OnMatch::kReplace ? matched : RowSet();
-  const RowSet added = rules_.on_miss == MergeRules::OnMiss::kShow
-                           ? source_->all_rows() - superseded_ - matched
-                           : RowSet();
-  edit.show = source_->addresses(replacing | added);
+Merge::~Merge() = default;
 
-  delta::RowCounts counts{.inserted = static_cast<int64_t>(added.size()),
-                          .updated = static_cast<int64_t>(replacing.size())};
-  counts.deleted = static_cast<int64_t>(count_rows(edit.hide)) - counts.updated;
-  counts.skipped =
-      static_cast<int64_t>(source_->size()) - counts.inserted - counts.updated - counts.deleted;
-  edit.statements.push_back(
-      {.operation = rules_.operation,
-       .parameters = {{"key", JsonWriter().strings(source_->key().names()).take()}},
-       .counts = counts});
-  return edit;
+Edit Merge::plan(const State& state) { return work_.to(state, *this).plan(state); }
+
+// The input has each value of the columns that it is matched on once, and only those that the
+// table lacks are inserted.
+bool Merge::keeps_unique(const Names& columns) const {
+  const bool matched_on = same_names(columns, source_->key().names());
+  const auto copies_them = [&](const Rule& rule) {
+    return matched_on && rule.assignments.from_source;
+  };
+  const auto leaves_them = [&](const Rule& rule) {
+    return copies_them(rule) || !rule.assignments.touches(columns);
+  };
+  return std::ranges::all_of(rules_.matched, leaves_them) &&
+         std::ranges::all_of(rules_.unmatched_by_source, leaves_them) &&
+         std::ranges::all_of(rules_.unmatched, [&](const Rule& rule) {
+           return rule.action == Action::kDelete || copies_them(rule);
+         });
 }
 
-}  // namespace keylake
+}  // namespace keylake::ops

@@ -1,41 +1,60 @@
-// Writes that pair input rows with the table's rows by key, and then follow one rule for a match
-// and one for a miss: insert, upsert and delete by key.
+// Writes that pair input rows with the table's by some columns, and then follow the first rule that
+// fits each pair, each input row with no match, and each table row with none. Insert, upsert and
+// the deletes that take data are all merges.
 #pragma once
 
 #include <memory>
 #include <string>
 
-#include "read/join.h"
-#include "state/change.h"
+#include "ops/sequencing.h"
+#include "ops/update.h"
 
-namespace keylake {
+namespace keylake::ops {
 
-struct MergeRules {
-  enum class OnMatch : uint8_t { kFail, kKeep, kReplace, kHide };
-  enum class OnMiss : uint8_t { kSkip, kShow };
-  enum class OnRepeat : uint8_t { kFail, kTakeLast };
+struct Rule {
+  enum class Action : uint8_t {
+    kFail,    // Only for a match: the key is there already.
+    kDelete,  // An input row with no match is left out.
+    kTake,    // The input row becomes the table's.
+    kWrite,   // A row is derived by `assignments`.
+  };
 
-  std::string operation;
-  OnMatch on_match;
-  OnMiss on_miss;
-  OnRepeat on_repeat;
+  Action action;
+  std::optional<expr::Formula> condition{};
+  Assignments assignments{};
 };
 
-class Merge final : public Change {
+struct MergeRules {
+  std::string operation;
+  StringMap parameters{};  // For the history.
+  std::vector<Rule> matched{};
+  std::vector<Rule> unmatched{};
+  std::vector<Rule> unmatched_by_source{};
+  bool refuses_repeats = true;  // Or else the highest sequence wins, and then the last row.
+  bool sequenced = false;       // See Sequencing.
+  expr::Constants constants{};
+};
+
+class Merge final : public Operation {
  public:
-  // `source` was fitted to `table`. Throws DuplicateKey for a repeat that the rules refuse.
-  Merge(const Files& files, DefinitionPtr table, std::unique_ptr<Source> source, MergeRules rules,
-        Deadline deadline);
+  // Throws DuplicateKey for a repeat that the rules refuse.
+  Merge(const Files& files, std::unique_ptr<Source> source, MergeRules rules, Deadline deadline);
+  ~Merge() override;
 
   Edit plan(const State& state) override;
+  bool keeps_unique(const Names& columns) const override;
 
  private:
-  DefinitionPtr table_;
+  class Work;
+
+  const Files& files_;
   std::unique_ptr<Source> source_;
   MergeRules rules_;
   Deadline deadline_;
-  Join join_;
   RowSet superseded_;
+  Join join_;
+  std::deque<Update> by_source_;
+  Bound<Work> work_;
 };
 
-}  // namespace keylake
+}  // namespace keylake::ops

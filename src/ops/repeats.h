@@ -1,4 +1,4 @@
-// Keys that occur more than once in one statement's input.
+// Keys that occur more than once.
 #pragma once
 
 #include <string_view>
@@ -7,10 +7,11 @@
 
 namespace keylake {
 
-// The rows of `source` whose key a later row has too.
+// The rows of `source` whose key another has too, with a higher sequence or else in a later row.
 RowSet superseded_rows(const Source& source, const Deadline& deadline);
 
-// Throws DuplicateKey for the key of one row of `source`: "the key <key> <complaint>".
+// These throw DuplicateKey, saying "the key <key> <complaint>". `key` is one row of its columns.
+[[noreturn]] void fail_on_key(const arrow::Table& key, std::string_view complaint);
 [[noreturn]] void fail_on_key(const Source& source, Position row, std::string_view complaint);
 
 }  // namespace keylake

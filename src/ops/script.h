@@ -2,13 +2,13 @@
 // same values.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <vector>
 
-#include "read/selection.h"
 #include "state/change.h"
 
-namespace keylake {
+namespace keylake::ops {
 
 class Script final : public Change {
  public:
@@ -20,24 +20,16 @@ class Script final : public Change {
   std::vector<std::unique_ptr<Change>> steps_;
 };
 
-// Changes nothing, and throws Conflict unless `selection` gives the values that it gave on `seen`.
-// Rows that have only moved are no conflict. With no columns, only their number is compared.
+// Changes nothing, and throws Conflict unless a read would give the same answer.
 class ReadCheck final : public Change {
  public:
-  ReadCheck(const Files& files, std::shared_ptr<Selection> selection, State seen,
-            delta::Schema columns)
-      : files_(files),
-        selection_(std::move(selection)),
-        seen_(std::move(seen)),
-        columns_(std::move(columns)) {}
+  explicit ReadCheck(std::function<bool(const State&)> gives_the_same)
+      : gives_the_same_(std::move(gives_the_same)) {}
 
   Edit plan(const State& state) override;
 
  private:
-  const Files& files_;
-  std::shared_ptr<Selection> selection_;
-  State seen_;
-  delta::Schema columns_;
+  std::function<bool(const State&)> gives_the_same_;
 };
 
-}  // namespace keylake
+}  // namespace keylake::ops

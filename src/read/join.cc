@@ -10,10 +10,10 @@ FileRows FileMatches::found() const {
   return {file, RowSet::of(positions)};
 }
 
-std::vector<FileMatches> Join::live(const State& state) {
+std::vector<FileMatches> Join::live(const FileSet& files) {
   std::vector<FilePtr> unmet;
   std::vector<const LiveFile*> candidates;
-  state.files.for_each([&](const LiveFile& live) {
+  files.for_each([&](const LiveFile& live) {
     const auto met = by_file_.find(live.file->id);
     if (met == by_file_.end()) unmet.push_back(live.file);
     if (met == by_file_.end() || !met->second.empty()) candidates.push_back(&live);
@@ -33,23 +33,36 @@ std::vector<FileMatches> Join::live(const State& state) {
   return found;
 }
 
+std::vector<Position> Join::probes_of(const FileRows& rows) const {
+  std::vector<Position> numbers = rows.positions.positions();
+  if (numbers.empty()) return numbers;
+  const std::vector<Match>& matches = by_file_.at(rows.file->id);
+  auto next = std::ranges::lower_bound(matches, numbers.front(), {}, &Match::found);
+  for (Position& number : numbers) {
+    while (next->found < number) ++next;
+    number = next->probe;
+  }
+  return numbers;
+}
+
 void Join::search(const std::vector<FilePtr>& unmet) {
   constexpr size_t kParallelProbes = 2000;
   std::vector<std::vector<Match>> found(unmet.size());
-  for (size_t chunk = 0; chunk < source_.chunk_count(); ++chunk) {
+  for (size_t chunk = 0; chunk < probes_.first_rows.size(); ++chunk) {
     deadline_.check();
-    const SortedKeysPtr probes = source_.keys(chunk);
-    files_.runtime().parallel_if(
-        probes->size() * unmet.size() >= kParallelProbes, unmet.size(), [&](size_t i) {
-          for (Match match : files_.find(unmet[i], source_.key(), *probes)) {
-            match.probe += source_.first_row(chunk);
-            found[i].push_back(match);
-          }
-        });
+    const SortedKeysPtr probes = probes_.keys(chunk);
+    files_.runtime().parallel_if(probes->size() * unmet.size() >= kParallelProbes, unmet.size(),
+                                 [&](size_t i) {
+                                   for (Match match : files_.find(unmet[i], probes_.key, *probes)) {
+                                     match.probe += probes_.first_rows[chunk];
+                                     found[i].push_back(match);
+                                   }
+                                 });
   }
   for (size_t i = 0; i < unmet.size(); ++i) {
     // By position, so that masks are searched, and sets are built, in one direction.
-    std::ranges::sort(found[i], {}, &Match::found);
+    std::ranges::sort(found[i], {},
+                      [](const Match& match) { return uint64_t{match.found} << 32 | match.probe; });
     by_file_.emplace(unmet[i]->id, std::move(found[i]));
   }
 }

@@ -1,5 +1,5 @@
-// Which rows of a table have the keys of a source's rows. Each file is searched once: a later
-// call, on another state, pays only for the files that it has not met.
+// Which rows of a table have the keys of some probes. Each file is searched once: a later call, on
+// other files, pays only for those that it has not met.
 #pragma once
 
 #include <memory>
@@ -7,11 +7,11 @@
 #include <vector>
 
 #include "data/source.h"
-#include "state/state.h"
+#include "state/file_set.h"
 
 namespace keylake {
 
-// `probe` is a row of the source, and `found` a position in the file.
+// `probe` is the number of a probe, and `found` a position in the file. They ascend by `found`.
 struct FileMatches {
   FilePtr file;
   std::vector<Match> matches;
@@ -21,18 +21,22 @@ struct FileMatches {
 
 class Join {
  public:
-  Join(const Files& files, const Source& source, const Deadline& deadline)
-      : files_(files), source_(source), deadline_(deadline) {}
+  Join(const Files& files, Probes probes, Deadline deadline)
+      : files_(files), probes_(std::move(probes)), deadline_(std::move(deadline)) {}
 
-  // The matches that are live in `state`, by file in order of arrival.
-  std::vector<FileMatches> live(const State& state);
+  // The matches that are live in `files`, by file in order of arrival.
+  std::vector<FileMatches> live(const FileSet& files);
+
+  // For each of `rows`, which `live` gave, the first probe that has its key. Threads can share
+  // this.
+  std::vector<Position> probes_of(const FileRows& rows) const;
 
  private:
   void search(const std::vector<FilePtr>& unmet);
 
   const Files& files_;
-  const Source& source_;
-  const Deadline& deadline_;
+  Probes probes_;
+  Deadline deadline_;
   std::unordered_map<FileId, std::vector<Match>, FileId::Hash> by_file_;
 };
 

@@ -32,34 +32,31 @@ ColumnPtr address_column(const FileRows& piece, const delta::Field& column) {
       count, arrow::Buffer::FromVector(std::vector<int64_t>(positions.begin(), positions.end()))));
 }
 
-std::vector<TablePtr> read_pieces(const Files& files, const Rows& pieces,
-                                  const delta::Schema& columns) {
-  std::vector<TablePtr> tables(pieces.size());
-  files.runtime().parallel(pieces.size(), [&](size_t i) {
-    TablePtr rows = files.read(pieces[i], columns);
+using PieceReader = std::function<TablePtr(const FileRows&)>;
+
+PieceReader reader_of(const Files& files, delta::Schema columns) {
+  return [&files, columns = std::move(columns)](const FileRows& piece) {
+    TablePtr rows = files.read(piece, columns);
     for (int place = 0; const delta::Field& column : columns) {
       if (column.metadata.contains(kAddress)) {
-        rows = must(rows->SetColumn(place, rows->field(place), address_column(pieces[i], column)));
+        rows = must(rows->SetColumn(place, rows->field(place), address_column(piece, column)));
       }
       ++place;
     }
-    tables[i] = std::move(rows);
-  });
+    return rows;
+  };
+}
+
+std::vector<TablePtr> read_pieces(const Files& files, const Rows& pieces, const PieceReader& read) {
+  std::vector<TablePtr> tables(pieces.size());
+  files.runtime().parallel(pieces.size(), [&](size_t i) { tables[i] = read(pieces[i]); });
   return tables;
 }
 
-Rows pieces_of(const Files& files, std::span<const FileRows> rows) {
-  std::vector<Rows> by_file(rows.size());
-  files.runtime().parallel(rows.size(), [&](size_t i) { by_file[i] = files.pieces(rows[i]); });
-  Rows pieces;
-  for (const Rows& some : by_file) pieces.insert(pieces.end(), some.begin(), some.end());
-  return pieces;
-}
-
-class Scan {
+class PieceStream {
  public:
-  Scan(const Files& files, Rows rows, delta::Schema columns)
-      : files_(files), rows_(std::move(rows)), columns_(std::move(columns)) {}
+  PieceStream(const Files& files, Rows rows, PieceReader read)
+      : files_(files), rows_(std::move(rows)), read_(std::move(read)) {}
 
   TablePtr operator()() {
     if (ready_.empty()) read_ahead();
@@ -79,14 +76,14 @@ class Scan {
       next_file_ += count;
     }
     const auto end = pieces_.begin() + static_cast<ptrdiff_t>(std::min(width, pieces_.size()));
-    std::ranges::move(read_pieces(files_, Rows(pieces_.begin(), end), columns_),
+    std::ranges::move(read_pieces(files_, Rows(pieces_.begin(), end), read_),
                       std::back_inserter(ready_));
     pieces_.erase(pieces_.begin(), end);
   }
 
   const Files& files_;
   Rows rows_;
-  delta::Schema columns_;
+  PieceReader read_;
   size_t next_file_ = 0;
   std::deque<FileRows> pieces_;
   std::deque<TablePtr> ready_;
@@ -94,20 +91,37 @@ class Scan {
 
 }  // namespace
 
+delta::Schema address_columns() {
+  return {{"_file", {delta::Kind::kString}, true, {{kAddress, "true"}}},
+          {"_position", {delta::Kind::kLong}, true, {{kAddress, "true"}}}};
+}
+
 delta::Schema project(const delta::Schema& table, const std::optional<Names>& names) {
   if (!names) return table;
   delta::Schema offered = table;
-  offered.push_back({"_file", {delta::Kind::kString}, true, {{kAddress, "true"}}});
-  offered.push_back({"_position", {delta::Kind::kLong}, true, {{kAddress, "true"}}});
+  std::ranges::move(address_columns(), std::back_inserter(offered));
   return select_columns(offered, *names);
 }
 
+Rows pieces_of(const Files& files, std::span<const FileRows> rows) {
+  std::vector<Rows> by_file(rows.size());
+  files.runtime().parallel(rows.size(), [&](size_t i) { by_file[i] = files.pieces(rows[i]); });
+  Rows pieces;
+  for (const Rows& some : by_file) pieces.insert(pieces.end(), some.begin(), some.end());
+  return pieces;
+}
+
+RowStream stream_pieces(const Files& files, Rows rows, PieceReader read) {
+  return PieceStream(files, std::move(rows), std::move(read));
+}
+
 TablePtr read_rows(const Files& files, const Rows& rows, const delta::Schema& columns) {
-  return concatenate(stored_schema(columns), read_pieces(files, pieces_of(files, rows), columns));
+  return concatenate(stored_schema(columns),
+                     read_pieces(files, pieces_of(files, rows), reader_of(files, columns)));
 }
 
 RowStream stream_rows(const Files& files, Rows rows, delta::Schema columns) {
-  return Scan(files, std::move(rows), std::move(columns));
+  return stream_pieces(files, std::move(rows), reader_of(files, std::move(columns)));
 }
 
 TablePtr show_rows(const TablePtr& rows, const SchemaPtr& shown) {

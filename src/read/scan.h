@@ -13,7 +13,16 @@ namespace keylake {
 // has columns of those names. All of the table's if none are named.
 delta::Schema project(const delta::Schema& table, const std::optional<Names>& names);
 
-// Both give stored types, and keep the order of `rows`. A stream holds a few pieces at a time.
+// `_file` and `_position`.
+delta::Schema address_columns();
+
+// The same rows, in pieces that are each small enough to read at once.
+Rows pieces_of(const Files& files, std::span<const FileRows> rows);
+// Gives read(piece) for each piece of `rows` in order, and works a few pieces ahead.
+RowStream stream_pieces(const Files& files, Rows rows,
+                        std::function<TablePtr(const FileRows&)> read);
+
+// Both give stored types, and keep the order of `rows`.
 TablePtr read_rows(const Files& files, const Rows& rows, const delta::Schema& columns);
 RowStream stream_rows(const Files& files, Rows rows, delta::Schema columns);
 

@@ -1,5 +1,5 @@
-// A question whose answer is a set of live rows. Like a Change, it is a function of the state,
-// and may remember facts about files.
+// A question whose answer is a set of live rows. Like a Change, it is a function of the files,
+// and may remember facts about each.
 #pragma once
 
 #include <memory>
@@ -13,15 +13,15 @@ class Selection {
   virtual ~Selection() = default;
 
   // Each file once, in order of arrival.
-  virtual Rows select(const State& state) = 0;
-  virtual uint64_t count(const State& state) { return count_rows(select(state)); }
+  virtual Rows select(const FileSet& files) = 0;
+  virtual uint64_t count(const FileSet& files) { return count_rows(select(files)); }
 };
 
 class AllRows final : public Selection {
  public:
-  Rows select(const State& state) override { return state.live_rows(); }
+  Rows select(const FileSet& files) override { return files.live_rows(); }
   // From the log alone.
-  uint64_t count(const State& state) override;
+  uint64_t count(const FileSet& files) override;
 };
 
 // The rows with given keys.
@@ -30,12 +30,11 @@ class KeyLookup final : public Selection {
   // `keys` has the key's columns. They are all held in memory.
   KeyLookup(const Files& files, const Key& key, const RowStream& keys);
 
-  Rows select(const State& state) override;
-  // For each row that `select` gives, in turn, the number of the first key that names it.
-  std::vector<Position> askers(const State& state);
+  Rows select(const FileSet& files) override;
+  // For each of `rows`, which `select` gave, the number of the first key that names it.
+  std::vector<Position> askers(const Rows& rows) const;
 
  private:
-  Deadline never_;
   Source keys_;
   Join join_;
 };

@@ -1,22 +1,75 @@
 #include "state/definition.h"
 
+#include <algorithm>
+
 #include "base/fail.h"
 #include "base/json.h"
 #include "delta/features.h"
 
 namespace keylake {
 
+namespace {
+
+std::optional<std::string> property(const delta::Metadata& metadata, const std::string& name) {
+  const auto found = metadata.configuration.find(name);
+  return found == metadata.configuration.end() ? std::nullopt : std::optional(found->second);
+}
+
+void add_invariants(const delta::Schema& fields, StringMap& checks) {
+  for (const delta::Field& field : fields) {
+    add_invariants(field.type.children, checks);
+    const auto found = field.metadata.find("delta.invariants");
+    if (found == field.metadata.end()) continue;
+    const std::string json = JsonParser().parse(found->second).plain_text();
+    checks[fmt::format("invariant {} on {}", checks.size() + 1, field.name)] =
+        JsonParser().parse(json)["expression"]["expression"].string();
+  }
+}
+
+}  // namespace
+
 Definition::Definition(delta::Protocol protocol, delta::Metadata metadata)
-    : protocol_(std::move(protocol)), metadata_(std::move(metadata)) {
-  const auto key = metadata_.configuration.find(delta::kPrimaryKeyProperty);
-  if (key != metadata_.configuration.end())
-    primary_key_ = JsonParser().parse(key->second).strings();
+    : protocol_(std::move(protocol)),
+      metadata_(std::move(metadata)),
+      sequence_by_(property(metadata_, delta::kSequenceProperty)) {
+  JsonParser parser;
+  primary_key_ =
+      parser.parse(property(metadata_, delta::kPrimaryKeyProperty).value_or("[]")).strings();
+  for (const Json& columns :
+       parser.parse(property(metadata_, delta::kUniqueProperty).value_or("[]")).items()) {
+    unique_.push_back(columns.strings());
+  }
   try {
     select_columns(schema(), primary_key_);
     select_columns(schema(), partition_columns());
+    for (const Names& columns : unique_) select_columns(schema(), columns);
+    if (sequence_by_) select_columns(schema(), {*sequence_by_});
   } catch (const InvalidArgument& error) {
     fail<Corrupt>("the table's metadata contradicts itself: {}", error.what());
   }
+}
+
+StringMap Definition::checks() const {
+  StringMap checks;
+  add_invariants(schema(), checks);
+  for (const auto& [name, value] : metadata_.configuration) {
+    if (name.starts_with(delta::kCheckPrefix))
+      checks[name.substr(delta::kCheckPrefix.size())] = value;
+  }
+  return checks;
+}
+
+std::chrono::hours Definition::tombstone_retention() const {
+  constexpr int32_t kDefaultHours = 7 * 24;
+  const std::string hours = property(metadata_, delta::kTombstoneRetentionProperty).value_or("");
+  return std::chrono::hours(parse_integer<int32_t>(hours).value_or(kDefaultHours));
+}
+
+bool Definition::has_layout_of(const Definition& other) const {
+  return this == &other ||
+         (schema() == other.schema() && partition_columns() == other.partition_columns() &&
+          primary_key_ == other.primary_key_ && unique_ == other.unique_ &&
+          sequence_by_ == other.sequence_by_);
 }
 
 bool Definition::writes_deletion_vectors() const {
@@ -40,6 +93,10 @@ delta::Schema select_columns(const delta::Schema& schema, const Names& names) {
     selected.push_back(*field);
   }
   return selected;
+}
+
+bool same_names(const Names& left, const Names& right) {
+  return std::ranges::is_permutation(left, right, equal_ignoring_case);
 }
 
 }  // namespace keylake

@@ -1,7 +1,9 @@
-// What a table is, apart from its rows: its columns, its key and its properties.
+// What a table is, apart from its rows: its columns, its constraints and its properties.
 #pragma once
 
+#include <chrono>
 #include <memory>
+#include <optional>
 
 #include "delta/actions.h"
 
@@ -18,19 +20,32 @@ class Definition {
   const Names& partition_columns() const { return metadata_.partition_columns; }
   // Empty if there is none.
   const Names& primary_key() const { return primary_key_; }
+  const std::vector<Names>& unique() const { return unique_; }
+  const std::optional<std::string>& sequence_by() const { return sequence_by_; }
+  // The predicates that every row must meet, by name: CHECK constraints, and older invariants.
+  StringMap checks() const;
 
   bool writes_deletion_vectors() const;
   bool append_only() const;
+  std::chrono::hours tombstone_retention() const;
+
+  // Whether the two have the same columns, keys and partitioning.
+  bool has_layout_of(const Definition& other) const;
 
  private:
   delta::Protocol protocol_;
   delta::Metadata metadata_;
   Names primary_key_;
+  std::vector<Names> unique_;
+  std::optional<std::string> sequence_by_;
 };
 
 using DefinitionPtr = std::shared_ptr<const Definition>;
 
 // The columns with these names, in this order. Throws InvalidArgument if one is unknown or repeats.
 delta::Schema select_columns(const delta::Schema& schema, const Names& names);
+
+// In any order, and ignoring case.
+bool same_names(const Names& left, const Names& right);
 
 }  // namespace keylake

@@ -41,10 +41,9 @@ struct FileRows {
 // A set of addresses. A file may appear more than once.
 using Rows = std::vector<FileRows>;
 
-inline uint64_t count_rows(const Rows& rows) {
-  uint64_t count = 0;
-  for (const FileRows& some : rows) count += some.positions.size();
-  return count;
-}
+uint64_t count_rows(const Rows& rows);
+// Both keep the order in which files first appear. A union has each file once.
+Rows operator|(const Rows& left, const Rows& right);
+Rows operator-(const Rows& left, const Rows& right);
 
 }  // namespace keylake

@@ -93,6 +93,33 @@ std::vector<LiveFile> FileSet::in_order() const {
   return files;
 }
 
+Rows FileSet::live_rows() const {
+  Rows rows;
+  for (const LiveFile& live : in_order()) rows.push_back({live.file, live.live_rows()});
+  return rows;
+}
+
+FileSet FileSet::with(const Rows& rows) const {
+  FileSet next = *this;
+  for (const auto& [file, positions] : rows) {
+    if (positions.empty()) continue;
+    const LiveFile* live = next.find(file->id);
+    next.put(file, Mask((live != nullptr ? live->mask.dead() : file->all_rows()) - positions));
+  }
+  return next;
+}
+
+FileSet FileSet::without(const Rows& rows) const {
+  FileSet next = *this;
+  for (const auto& [file, positions] : rows) {
+    const LiveFile* live = next.find(file->id);
+    if (live == nullptr || positions.empty()) continue;
+    const RowSet dead = live->mask.dead() | positions;
+    dead.size() == file->rows ? next.erase(file->id) : next.put(file, Mask(dead));
+  }
+  return next;
+}
+
 void FileSet::put(FilePtr file, Mask mask) {
   const LiveFile* old = find(file->id);
   const LiveFile live{.file = std::move(file),

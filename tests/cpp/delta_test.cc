@@ -14,19 +14,19 @@ RowSet rows(const std::vector<Position>& positions) { return RowSet::of(position
 Entry sample_entry() {
   Entry entry;
   entry.info.id = "id";
-  entry.adds.push_back({.file = {.path = "a%20b.parquet",
-                                 .partition_values = {{"day", "\"1\"\n"}, {"none", ""}},
-                                 .size = 9,
-                                 .stats = write_stats(3, {}),
-                                 .tags = {{"t", "v"}}},
-                        .vector = inline_vector(encode_vector(rows({1})), 1)});
+  entry.data.adds.push_back({.file = {.path = "a%20b.parquet",
+                                      .partition_values = {{"day", "\"1\"\n"}, {"none", ""}},
+                                      .size = 9,
+                                      .stats = write_stats(3, {}),
+                                      .tags = {{"t", "v"}}},
+                             .vector = inline_vector(encode_vector(rows({1})), 1)});
   return entry;
 }
 
 TEST(Entry, SurvivesWritingAndParsing) {
   const std::string text = write_entry(sample_entry());
   EXPECT_EQ(write_entry(parse_entry(text)), text);
-  EXPECT_EQ(parse_entry(text).adds.at(0).file.partition_values.at("day"), "\"1\"\n");
+  EXPECT_EQ(parse_entry(text).data.adds.at(0).file.partition_values.at("day"), "\"1\"\n");
 }
 
 TEST(Entry, CutOrAlteredIsCorrupt) {

@@ -30,8 +30,8 @@ TEST_P(GroupCommit, TwoDeletesFromOneFileAreOneAddAndOneRemove) {
   });
   EXPECT_EQ(a.get().version, 3);
   EXPECT_EQ(b.get().version, 3);
-  EXPECT_EQ(entry(3).adds.size(), 1);
-  EXPECT_EQ(entry(3).removes.size(), 1);
+  EXPECT_EQ(entry(3).data.adds.size(), 1);
+  EXPECT_EQ(entry(3).data.removes.size(), 1);
   EXPECT_EQ(content(), (Content{{2, "a"}, {1000, "first"}}));
 }
 
@@ -45,8 +45,8 @@ TEST_P(GroupCommit, MembersSeeEachOtherAndShareOneFile) {
   EXPECT_EQ(first.inserted, 2);
   EXPECT_EQ(second.updated, 1);
   EXPECT_EQ(content(), (Content{{1, "a"}, {2, "b"}, {3, "b"}, {1000, "first"}}));
-  ASSERT_EQ(entry(2).adds.size(), 1);
-  EXPECT_FALSE(entry(2).adds[0].vector.has_value());
+  ASSERT_EQ(entry(2).data.adds.size(), 1);
+  EXPECT_FALSE(entry(2).data.adds[0].vector.has_value());
 
   const Commit commit = rival.history(1).front();
   EXPECT_EQ(commit.operation, "GROUP");
@@ -99,6 +99,30 @@ TEST_P(GroupCommit, ACancelDuringTheClaimComesTooLate) {
   });
   EXPECT_EQ(a.get().version, 2);
   EXPECT_EQ(b.get().version, 2);
+}
+
+TEST_P(GroupCommit, TheHistoryTellsEachMembersPredicateAndCounts) {
+  rival.write(Insert{batch_of(range_of(0, 5, "a"))});
+  while_busy([&] {
+    a = enqueue(Update{{{"v", "'b'"}}, "id < 3"});
+    b = enqueue(Delete{"v = 'b' AND id > 0"});
+  });
+  EXPECT_EQ(a.get().version, b.get().version);
+  const std::vector<StatementRecord> statements = rival.history(1).front().statements;
+  ASSERT_EQ(statements.size(), 2);
+  EXPECT_EQ(statements[0].parameters.at("predicate"), "id < 3");
+  EXPECT_EQ(statements[0].updated, 3);
+  EXPECT_EQ(statements[1].parameters.at("predicate"), "v = 'b' AND id > 0");
+  EXPECT_EQ(statements[1].deleted, 2);
+}
+
+TEST_P(GroupCommit, AChangeOfDefinitionCommitsAlone) {
+  while_busy([&] {
+    a = enqueue(AddCheck{"short", "length(v) < 9"});
+    b = enqueue(Insert{batch_of({{1, "b"}})});
+  });
+  EXPECT_EQ(a.get().version, 2);
+  EXPECT_EQ(b.get().version, 3);
 }
 
 TEST_P(GroupCommit, AWaiterCanLeave) {

@@ -85,6 +85,48 @@ TEST_P(LostRace, AWriteThatKeepsLosingEndsAtItsDeadline) {
   EXPECT_EQ(data_files_on_disk(), 2);
 }
 
+TEST_P(LostRace, AnUpdateBuildsOnTheWinnersAndReachesItsNewRows) {
+  rival.write(Insert{batch_of({{1, "a"}, {2, "b"}, {3, "c"}})});
+  lose_to(Update{{{"v", "v || '+winner'"}}, "id = 1"});
+  lose_to(Delete{"id = 2"});
+  lose_to(Insert{batch_of({{4, "d"}})});
+  const Receipt receipt = write(Update{{{"v", "v || '+loser'"}}, "id < 10"});
+  EXPECT_EQ(receipt.attempts, 4);
+  EXPECT_EQ(receipt.updated, 3);
+  EXPECT_EQ(content(), (Content{{1, "a+winner+loser"}, {3, "c+loser"}, {4, "d+loser"}}));
+}
+
+TEST_P(LostRace, ALargeUpdateDerivesEachRowOnce) {
+  rival.write(Insert{batch_of(range_of(0, 200'000, "old"))});
+  for (int i = 1; i <= 5; ++i) lose_to(Insert{batch_of({{-i, "rival"}})});
+  EXPECT_EQ(write(Update{{{"v", "'new'"}}, "id >= 0"}).attempts, 6);
+  EXPECT_EQ(store->take_counts().data_uploads, 1);
+  EXPECT_EQ(rival.count("v = 'new'"), 200'000);
+}
+
+TEST_P(LostRace, AConstraintThatLandsFirstIsEnforced) {
+  lose_to(AddCheck{"short", "length(v) < 3"});
+  EXPECT_THROW(write(Insert{batch_of({{1, "long"}})}), ConstraintViolation);
+  lose_to(AddUnique{{"v"}});
+  EXPECT_THROW(write(Insert{batch_of({{1, "a"}, {2, "a"}})}), DuplicateKey);
+  EXPECT_EQ(data_files_on_disk(), 0);
+}
+
+TEST_P(LostRace, AConstraintFailsOnARowThatLandsFirst) {
+  rival.write(Insert{batch_of({{1, "a"}})});
+  lose_to(Insert{batch_of({{2, "a"}})});
+  EXPECT_THROW(write(AddUnique{{"v"}}), DuplicateKey);
+  EXPECT_TRUE(rival.unique().empty());
+}
+
+TEST_P(LostRace, OfTwoCopiesOfAMarkedWriteOneApplies) {
+  const WriteOptions marked{.txn = Txn{"job", 5}};
+  store->before_claim([&] { rival.write(Insert{batch_of({{1, "winner"}})}, marked); });
+  EXPECT_TRUE(write(Insert{batch_of({{1, "loser"}})}, marked).replayed);
+  EXPECT_EQ(content(), (Content{{1, "winner"}}));
+  EXPECT_EQ(data_files_on_disk(), 1);
+}
+
 TEST_P(LostRace, AClaimThatIsReportedLostButLandedHasWon) {
   store->on_claim([](const WatchedStore::Claim& claim) { return claim() && claim(); });
   const Receipt receipt = write(Insert{batch_of({{1, "a"}})});

@@ -13,7 +13,7 @@ using Addresses = std::set<std::pair<FileId, Position>>;
 
 Addresses addresses_of(const State& state) {
   Addresses addresses;
-  for (const auto& [file, positions] : state.live_rows()) {
+  for (const auto& [file, positions] : state.files.live_rows()) {
     EXPECT_FALSE(positions.empty());
     for (const Position position : positions.positions()) addresses.emplace(file->id, position);
   }

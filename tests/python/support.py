@@ -60,3 +60,24 @@ def in_processes(count, work, *arguments):
     with ProcessPoolExecutor(count, context, context.Barrier(count).wait) as pool:
         futures = [pool.submit(work, number, *arguments) for number in range(count)]
         return [future.result(timeout=300) for future in futures]
+
+
+def in_both_orders(make_table, first, second):
+    """Gives (table, receipts in the order written) for each commit order of two writes that both
+    start from one version."""
+    for order in ((0, 1), (1, 0)):
+        table = make_table()
+        racers = [table.transaction(), table.transaction()]
+        first(racers[0])
+        second(racers[1])
+        receipts = {number: racers[number].commit() for number in order}
+        yield table, (receipts[0], receipts[1])
+
+
+def spoil_rows(table, **partition_values):
+    """Damages the first page of these files, so that any read of their first column fails."""
+    for file in table.files():
+        if partition_values.items() <= file["partition_values"].items():
+            with Path(table.uri, file["path"]).open("r+b") as data:
+                data.seek(4)
+                data.write(b"\xff" * 8)

@@ -154,6 +154,10 @@ def test_a_composite_key_is_one_line_of_csv():
     [
         (b"id,v\n3,c\nx,d\n", "row 3 (the header is row 1): column 'id': 'x' is not"),
         (b"id,v\n3,c,extra\n", "Expected 2 columns, got 3"),
+        (b'id,v\n3,"c\n4,d\n', "line 2: a quote is never closed"),
+        (b'id\tv\n3\t"c\n4\td"\n', "line 2: a quote is never closed"),
+        (b'id,v\n3,"5" disk\n', "line 2: text follows the quote"),
+        (b"id;v\n3;c\n", "only commas"),
         (b"id,v\n3,\xff\n", "UTF8"),
         (b"id\n3\n", "lacks the column 'v'"),
         (b"id,v,v\n3,c,d\n", "'v' twice"),
@@ -197,3 +201,52 @@ def test_a_write_whose_receipt_cannot_be_printed_has_still_succeeded():
     with open("/dev/full", "w") as full:
         subprocess.run([COMMAND, "create", "t", "--from", "-"], input=CSV, stdout=full, check=True)
         assert subprocess.run([COMMAND, "scan", "t"], stdout=full).returncode == 1
+
+
+def test_a_number_that_a_double_cannot_hold_is_refused():
+    run("create t --from -", b"x\n0.5\n")
+    for number in (b"9007199254740993", b"1e999"):
+        assert "is not a value of the type double" in run("insert t -", b"x\n" + number, status=1)
+    run("insert t -", b"x\n1000000000000000000\n-inf\n")
+
+
+def test_the_nulls_of_one_column_survive_csv():
+    run("create t --from -", b"id,v\n1,\n2,b\n3,\n")
+    run("create copy --from -", run("scan t --columns v"))
+    assert content(keylake.open("copy")) == [(None,), (None,), ("b",)]
+
+
+def test_rows_are_changed_and_traced_by_predicate():
+    run("create t --from - --key id", CSV)
+    assert (
+        records("update t --set 'v = v || :tail' --param tail== --where 'id = 1'")[0]["updated"]
+        == 1
+    )
+    assert run("scan t --where \"v LIKE '%='\"") == b"id,v\n1,a=\n"
+    assert records("delete t --where 'id < :id' --param id=2 --txn purge")[0]["deleted"] == 1
+    assert records("delete t --where true --txn purge")[0]["replayed"]
+    assert run("count t --where 'id > 0'") == b"1\n"
+    assert records("history t")[0]["parameters"]["predicate"] == "id < :id"
+    for selection in ("--key 1", "--where 'id = 1'"):
+        lines = records(f"history t {selection}")
+        assert [(line["_commit_version"], line["_event"], line["v"]) for line in lines] == [
+            (0, "written", "a"),
+            (1, "removed", "a"),
+            (1, "written", "a="),
+            (2, "removed", "a="),
+        ]
+    assert "at character 4" in run("delete t --where 'id ! 1'", status=1)
+
+
+def test_change_data_and_constraints():
+    run("create t --from - --key id --unique v --sequence-by seq", b"id,seq,v\n1,1,a\n2,1,b\n")
+    run("upsert t - --delete-when \"op = 'd'\"", b"id,seq,v,op\n1,5,,d\n1,4,late,u\n")
+    run("upsert t - --partial --merge-schema", b"id,seq,w\n2,2,7\n")
+    assert run("scan t") == b"id,seq,v,w\n2,2,b,7\n"
+    assert "v='b'" in run("upsert t - --partial", b"id,seq,v\n3,1,b\n", status=1)
+    assert "line 2" in run(
+        "upsert t - --partial", b'{"id":2,"seq":3,"w":1}\n{"id":3,"seq":3}', status=1
+    )
+    assert "'small'" in run("alter t --property owner=me --add-check 'small=w < 5'", status=1)
+    run("alter t --property team=us --add-unique w --add-check 'small=w < 9'")
+    assert {"team", "owner"} & keylake.open("t").properties.keys() == {"team"}

@@ -1,14 +1,17 @@
 """Real processes and threads."""
 
+import ctypes
 import fcntl
 import itertools
 import multiprocessing
 import os
 import random
 import signal
+import struct
 import subprocess
 import sys
 import threading
+import types
 from concurrent.futures import ThreadPoolExecutor
 
 import pyarrow as pa
@@ -157,3 +160,38 @@ def test_a_stopped_holder_of_the_queue_does_not_block_others(new_table):
     with open(f"{table.uri}/_delta_log/.keylake.lock") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         assert table.insert(pairs((2, "b")), timeout=60).version == 2
+
+
+def test_ctrl_c_that_comes_too_late_says_so(new_table):
+    class Interrupted:
+        def __arrow_c_stream__(self, requested_schema=None):
+            rows = pairs((1, "a"))
+            # Sends the signal from C, and then ends.
+            sent = filter(None, map(ctypes.CDLL(None).kill, [os.getpid()], [signal.SIGINT]))
+            batches = itertools.chain(rows.to_batches(), sent)
+            return pa.RecordBatchReader.from_batches(PAIRS, batches).__arrow_c_stream__()
+
+    table = new_table()
+    with pytest.raises(KeyboardInterrupt) as caught:
+        table.upsert(Interrupted())
+    assert ("succeeded" in caught.value.__notes__[0]) == (table.version == 1)
+
+
+def test_a_signal_handler_that_writes_never_waits_for_the_write_it_interrupted(new_table):
+    table = new_table()
+    table.insert(pairs((1, "a")))
+    earlier = signal.signal(signal.SIGUSR1, lambda *_: table.insert(pairs((3, "c"))))
+    with open(f"{table.uri}/_delta_log/.keylake.lock", "wb", buffering=0) as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        lock.write(struct.pack("qq", 1, 10**11))  # Asks for 100 seconds of patience.
+        threading.Timer(0.2, os.kill, [os.getpid(), signal.SIGUSR1]).start()
+        with pytest.raises(keylake.InvalidArgument, match="signal handler"):
+            table.insert(pairs((2, "b")))
+    signal.signal(signal.SIGUSR1, earlier)
+    assert table.version == 1
+
+
+def test_a_write_can_run_while_another_thread_imports_pandas(new_table, monkeypatch):
+    data = pairs((1, "a"))
+    monkeypatch.setitem(sys.modules, "pandas", types.ModuleType("pandas"))
+    assert new_table().insert(data).inserted == 1

@@ -28,6 +28,7 @@ COLUMNS = {"v": ["a", "b"], "id": [1, 2]}
         lambda: pd.DataFrame(COLUMNS),
         lambda: pd.DataFrame(COLUMNS, index=[7, 3]),
         lambda: pd.DataFrame(COLUMNS).set_index("id"),
+        lambda: pd.DataFrame(COLUMNS).set_index("id", drop=False),
         lambda: duckdb.sql("from values (1, 'a'), (2, 'b') t(id, v)"),
         lambda: [{"id": 1, "v": "a"}, {"v": "b", "id": 2}],
     ],
@@ -147,3 +148,15 @@ def test_a_small_write_does_not_depend_on_the_callers_buffers(new_table):
         tx.insert(pa.table({"id": ids, "v": ["a", "b"]}))
         ids[:] = 9
         assert content(tx) == [(1, "a"), (2, "b")]
+
+
+def test_a_small_batch_is_let_go_before_the_next_is_read(new_table):
+    held = []
+
+    def slices():
+        for key in range(10):
+            held.append(pa.total_allocated_bytes())
+            yield numbered(key, key + 10**5, "x").slice(0, 1).to_batches()[0]
+
+    new_table().insert(pa.RecordBatchReader.from_batches(PAIRS, slices()))
+    assert held[-1] <= held[2]

@@ -100,3 +100,16 @@ def test_a_table_with_no_key_is_shared_with_delta_rs(new_table):
     assert content(keylake.open(table.uri)) == [(1, "ours"), (2, "theirs"), (3, "ours")]
     theirs = [commit["operation"] for commit in deltalake.DeltaTable(table.uri).history()]
     assert theirs == [commit["operation"] for commit in table.history()]
+
+
+def test_constraints_tombstones_marks_and_new_columns_trouble_no_reader(other_engine, new_table):
+    rows = pa.table({"id": [1, 2, 3], "seq": [1, 1, 1], "u": ["a", "b", "c"], "r": [{"x": 1}] * 3})
+    table = new_table(rows.schema, unique=["u"], sequence_by="seq")
+    table.insert(rows, txn=("job", 1))
+    table.add_check("positive", "id > 0")
+    table.upsert([{"id": 1, "seq": 2}], delete_when="true")
+    wider = {"id": 4, "seq": 1, "u": "d", "r": {"x": 1, "y": 2}, "at": dt.datetime(2026, 1, 1)}
+    table.upsert([wider], merge_schema=True)
+    table.update({"u": "upper(u)"}, "id = 2")
+    assert_same_rows(other_engine, table)
+    assert len(deltalake.DeltaTable(table.uri).history()) == 6

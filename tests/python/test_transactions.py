@@ -1,5 +1,7 @@
 """Transactions. Two that begin together are also a race whose order a test can choose."""
 
+import shutil
+
 import pytest
 
 import keylake
@@ -35,12 +37,13 @@ def test_an_exception_rolls_back_and_leaves_no_file(table):
     assert (table.version, stored_files(table)) == (0, set())
 
 
-def test_a_refused_statement_ends_the_transaction(table):
+@pytest.mark.parametrize("refused", [pairs((1, "b")), [{"id": 2, "v": "b"}, {"id": 3}]])
+def test_a_refused_statement_ends_the_transaction(table, refused):
     def swallow_refusal():
         with table.transaction() as tx:
             tx.insert(pairs((1, "a")))
-            with pytest.raises(keylake.DuplicateKey):
-                tx.insert(pairs((1, "b")))
+            with pytest.raises(keylake.Error):
+                tx.insert(refused)
 
     with pytest.raises(keylake.InvalidArgument, match="has ended"):
         swallow_refusal()
@@ -82,6 +85,10 @@ def test_an_ignored_row_is_inserted_if_its_key_is_deleted_meanwhile(table):
         (lambda tx: tx.get([7]), (7, "appeared"), True),
         (lambda tx: tx.to_arrow(), (7, "appeared"), True),
         (lambda tx: tx.count(), (7, "appeared"), True),
+        (lambda tx: tx.to_arrow(where="v = 'b'"), (7, "b"), True),
+        (lambda tx: tx.count("v = 'a'"), (1, "left"), True),
+        (lambda tx: tx.count("1 / (id - 7) > 0"), (7, "fails"), True),
+        (lambda tx: tx.to_arrow(where="id > 1"), (1, "changed"), False),
         (lambda tx: tx.count(), (1, "changed"), False),
         (lambda tx: tx.get([1]), (2, "other"), False),
         (lambda tx: tx.get([1]), (1, "a"), False),
@@ -116,3 +123,35 @@ def test_a_transaction_can_write_its_own_scan(table):
     with table.transaction() as tx:
         tx.delete(keys=tx.scan())
     assert table.count() == 0
+
+
+def test_each_statement_builds_on_those_before_it(table):
+    with table.transaction() as tx:
+        tx.insert(pairs((1, "a"), (2, "a")))
+        tx.add_columns({"n": "int64"})
+        tx.update({"n": "id * 10"})
+        tx.merge([{"id": 2}]).when_matched_update({"n": "n + 1"}).execute()
+        tx.delete("n = 10")
+        assert table.schema.names == ["id", "v"]
+    assert (table.version, content(table)) == (1, [(2, "a", 21)])
+
+
+def test_write_skew_is_a_conflict(table):
+    table.insert(pairs((1, "on call"), (2, "on call")))
+    doctors = table.transaction(), table.transaction()
+    for key, tx in enumerate(doctors, 1):
+        assert tx.count("v = 'on call'") == 2
+        tx.update({"v": "'away'"}, f"id = {key}")
+    doctors[0].commit()
+    with pytest.raises(keylake.Conflict):
+        doctors[1].commit()
+
+
+def test_a_table_made_again_takes_no_rows_that_were_staged_in_the_old_one(new_table):
+    table = new_table()
+    tx = table.transaction()
+    tx.insert(pairs(*((key, "a") for key in range(200_000))))
+    shutil.rmtree(table.uri)
+    keylake.create(table.uri, table.schema, "id")
+    with pytest.raises(keylake.Conflict, match="made again"):
+        tx.commit()

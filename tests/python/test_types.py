@@ -1,8 +1,10 @@
 """Values come back as they went in, or are refused."""
 
+import datetime as dt
 import math
 from decimal import Decimal
 
+import pandas as pd
 import pyarrow as pa
 import pytest
 
@@ -142,3 +144,44 @@ def test_not_null_holds_at_any_depth(new_table):
 def test_a_type_that_delta_lacks_is_refused(new_table, kind):
     with pytest.raises(keylake.InvalidArgument, match="column 'v' has the type"):
         new_table(pa.schema({"id": pa.int64(), "v": kind}))
+
+
+ZONED = dt.datetime(2020, 1, 1, tzinfo=dt.UTC)
+NAIVE = dt.datetime(2020, 1, 1, 5)
+
+
+@pytest.mark.parametrize(
+    ("kind", "values"),
+    [
+        (pa.timestamp("us"), [pd.Timestamp("2020-01-01 00:00:00.000000001")]),
+        (pa.timestamp("us"), [NAIVE, ZONED]),
+        (pa.timestamp("us"), [NAIVE, 1_600_000_000]),
+        (pa.timestamp("us", "UTC"), [ZONED, NAIVE]),
+        (pa.date32(), [NAIVE.date(), NAIVE]),
+        (pa.list_(pa.date32()), [[NAIVE.date()], [NAIVE]]),
+        (pa.list_(pa.string()), [["a"], "abc"]),
+        (pa.map_(pa.string(), pa.int64()), [{"a": 1.7}]),
+        (pa.map_(pa.string(), pa.float32()), [{"a": 1e300}]),
+        (pa.struct({"m": pa.map_(pa.string(), pa.int64())}), [{"m": {}, "other": 3}]),
+    ],
+)
+def test_a_python_value_that_would_change_is_refused(new_table, kind, values):
+    table = new_table(pa.schema({"id": pa.int64(), "v": kind}))
+    with pytest.raises(keylake.InvalidArgument, match="column 'v'"):
+        table.upsert([{"id": key, "v": value} for key, value in enumerate(values)])
+
+
+@pytest.mark.parametrize(
+    ("kind", "given", "stored"),
+    [
+        (pa.float32(), 20_000_000, 2e7),
+        (pa.float64(), 10**18, 1e18),
+        (pa.timestamp("us"), pd.NaT, None),
+        (pa.map_(pa.int8(), pa.float32()), {1: 2}, [(1, 2.0)]),
+        (pa.map_(pa.int8(), pa.float32()), {}, []),
+    ],
+)
+def test_a_python_value_that_fits_is_taken(new_table, kind, given, stored):
+    table = new_table(pa.schema({"id": pa.int64(), "v": kind}))
+    table.upsert([{"id": 1, "v": given}])
+    assert content(table) == [(1, stored)]

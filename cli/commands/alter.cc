@@ -1,0 +1,48 @@
+#include "input/parameters.h"
+#include "reading.h"
+#include "writing.h"
+
+namespace keylake::cli {
+namespace {
+
+struct Altering : Writing {
+  std::vector<std::string> unique;
+  std::vector<std::string> checks;
+  std::vector<std::string> set;
+  std::vector<std::string> unset;
+
+  void run() const {
+    std::vector<Statement> statements;
+    SetProperties properties;
+    for (const std::string& name : unset) properties.properties[name] = std::nullopt;
+    for (const auto& [name, value] : split_pairs("--property", set))
+      properties.properties[name] = value;
+    if (!properties.properties.empty()) statements.emplace_back(properties);
+    for (const std::string& columns : unique)
+      statements.emplace_back(AddUnique{split_names(columns)});
+    for (const auto& [name, predicate] : split_pairs("--add-check", checks))
+      statements.emplace_back(AddCheck{name, predicate});
+    if (statements.empty()) throw UsageError("alter needs something to change");
+
+    Transaction all = open().transaction({}, write_options());
+    for (const Statement& statement : statements) all.write(statement);
+    report(all.commit());
+  }
+};
+
+}  // namespace
+
+Command alter_command() {
+  const auto self = std::make_shared<Altering>();
+  return {"alter",
+          "Add constraints or change properties, in one commit",
+          "keylake alter orders --add-unique invoice --add-check 'paid=total >= 0'",
+          {self->arguments(),
+           {{"--add-unique", &self->unique, "Columns that no two rows may share, such as a,b"},
+            {"--add-check", &self->checks, "NAME=PREDICATE, which every row must meet"},
+            {"--property", &self->set, "NAME=VALUE"},
+            {"--unset", &self->unset, "A property to remove"}}},
+          [self] { self->run(); }};
+}
+
+}  // namespace keylake::cli

@@ -1,0 +1,213 @@
+// The statements that take rows, each as the rules of a merge.
+#include <algorithm>
+
+#include <arrow/record_batch.h>
+#include <arrow/type.h>
+
+#include "api/staging.h"
+#include "base/fail.h"
+#include "base/json_writer.h"
+#include "data/types.h"
+#include "ops/append.h"
+
+namespace keylake {
+namespace {
+
+using ops::MergeRules;
+using ops::Rule;
+using Action = Rule::Action;
+using When = MergeClause::When;
+
+Rule copying(Action action, std::optional<expr::Formula> condition = {}) {
+  return {action, std::move(condition), {.from_source = true}};
+}
+
+Names columns_of(const Data& data) { return data.stream()->schema()->field_names(); }
+
+// The first of the table's columns that the input lacks.
+std::optional<std::string> lacking_column(const Data& data, const Definition& table) {
+  const Names given = columns_of(data);
+  for (const delta::Field& column : table.schema()) {
+    if (!has_name(given, column.name)) return column.name;
+  }
+  return std::nullopt;
+}
+
+// An index can serve a key only in its own order of columns.
+Key key_on(const Names& names, const Definition& table) {
+  return find_key(table, names).value_or(Key(select_columns(table.schema(), names)));
+}
+
+OperationPtr merging(const Data& data, std::unique_ptr<Source> source, MergeRules rules,
+                     const Preparation& with) {
+  // An empty list of rows has no columns for expressions to name.
+  if (columns_of(data).empty()) rules.matched = rules.unmatched = {};
+  if (source->has_sequences()) rules.refuses_repeats = false;
+  return std::make_unique<ops::Merge>(with.files, std::move(source), std::move(rules),
+                                      with.deadline);
+}
+
+// `columns` are the key's, and say whether they may be null.
+OperationPtr deleting(const Data& data, const Key& key, const delta::Schema& columns,
+                      const Preparation& with) {
+  auto source =
+      std::make_unique<Source>(with.files, Layout::scratch(columns),
+                               fit_input(data.stream(), columns), key, with.deadline, kChunkBytes);
+  return merging(data, std::move(source),
+                 {.operation = "DELETE", .matched = {{Action::kDelete}}, .refuses_repeats = false},
+                 with);
+}
+
+void require_deletes(const Source& source, const RowSet& rows, const MergeRules& rules,
+                     const expr::Formula& is_delete, std::string_view complaint,
+                     const Preparation& with) {
+  if (rows.empty()) return;
+  const delta::Schema& columns = source.layout().columns;
+  Sieve deletes(
+      with.files,
+      expr::Expression::predicate(is_delete, {.source = columns, .constants = rules.constants}),
+      column_reader(with.files, columns), with.deadline);
+  if (count_rows(deletes.keep(source.addresses(rows))) < rows.size()) {
+    fail<InvalidArgument>("{}, which only a delete may; give every column, or upsert with partial",
+                          complaint);
+  }
+}
+
+void add_rule(const MergeClause& clause, MergeRules& rules, JsonWriter& record) {
+  static constexpr std::array<const char*, 3> kWhen = {"matched", "not matched",
+                                                       "not matched by source"};
+  const char* when = kWhen.at(static_cast<size_t>(clause.when));
+  std::vector<Rule>& list =
+      *std::array{&rules.matched, &rules.unmatched, &rules.unmatched_by_source}.at(
+          static_cast<size_t>(clause.when));
+  if (!list.empty() && !list.back().condition) {
+    fail<InvalidArgument>("of the clauses for rows that are {}, only the last can lack a predicate",
+                          when);
+  }
+  const bool deletes = clause.action == MergeClause::Action::kDelete;
+  const bool copies = clause.action == MergeClause::Action::kCopy;
+  if ((deletes && clause.when == When::kNotMatched) ||
+      (copies && clause.when == When::kNotMatchedBySource)) {
+    fail<InvalidArgument>("a row that is {} cannot be {}", when,
+                          deletes ? "deleted" : "copied from the source");
+  }
+  Rule& rule = list.emplace_back(copies ? copying(Action::kTake)
+                                        : Rule{deletes ? Action::kDelete : Action::kWrite});
+  rule.condition = formula_of(clause.predicate);
+  if (rule.action == Action::kWrite) rule.assignments = assignments_of(clause.values);
+
+  const char* write = clause.when == When::kNotMatched ? "insert" : "update";
+  record.begin_object().key("when").string(when).key("action").string(deletes ? "delete" : write);
+  if (rule.condition) record.key("predicate").string(ops::recorded(*rule.condition));
+  if (rule.action == Action::kWrite) record.key("columns").raw(ops::recorded(rule.assignments));
+  record.end_object();
+}
+
+// A column that only `marker` has a use for stays out of the table.
+delta::Schema offered(const Data& data, const Definition& table,
+                      const std::optional<expr::Formula>& marker = {}) {
+  delta::Schema columns;
+  const SchemaPtr given = data.stream()->schema();
+  for (const auto& field : given->fields()) {
+    const bool is_marker = marker && marker->mentions(field->name()) &&
+                           delta::find_field(table.schema(), field->name()) == nullptr;
+    if (!is_marker) columns.push_back(to_delta_field(*field, Voids::kAllow));
+  }
+  return columns;
+}
+
+}  // namespace
+
+OperationPtr operation_for(const Insert& insert, const Preparation& with) {
+  MergeRules rules{.operation = "INSERT",
+                   .unmatched = {copying(Action::kTake)},
+                   .sequenced = true,
+                   .constants = with.constants({})};
+  const Staging staging{.merge_schema = insert.merge_schema, .keys_required = true};
+  const bool ignore = insert.on_conflict == OnConflict::kIgnore;
+  if (with.table->primary_key().empty() && !ignore) {
+    return std::make_unique<ops::Append>(
+        with.files, stage(insert.data, std::nullopt, rules, staging, with), with.deadline);
+  }
+  if (!ignore) rules.matched = {{Action::kFail}};
+  const Key key = primary_key_of(*with.table, "ignoring conflicts");
+  return merging(insert.data, stage(insert.data, key, rules, staging, with), rules, with);
+}
+
+OperationPtr operation_for(const Upsert& upsert, const Preparation& with) {
+  const Key key = primary_key_of(*with.table, "upsert");
+  const std::optional<std::string> lacking = lacking_column(upsert.data, *with.table);
+  const std::optional<expr::Formula> is_delete = formula_of(upsert.delete_when);
+  MergeRules rules{.operation = "UPSERT",
+                   .refuses_repeats = upsert.on_duplicate == OnDuplicate::kError,
+                   .sequenced = true,
+                   .constants = with.constants(upsert.params)};
+  if (is_delete) {
+    rules.parameters["deleteWhen"] = ops::recorded(*is_delete);
+    rules.matched = rules.unmatched = {{Action::kDelete, is_delete}};
+  }
+  if (upsert.partial)
+    rules.parameters["partial"] = JsonWriter().strings(columns_of(upsert.data)).take();
+  // Even if the input has every column today, the table may gain one before this commits.
+  rules.matched.push_back(copying(upsert.partial ? Action::kWrite : Action::kTake));
+  rules.unmatched.push_back(copying(Action::kTake));
+
+  auto source = stage(upsert.data, key, rules,
+                      {.partial = upsert.partial || is_delete,
+                       .merge_schema = upsert.merge_schema,
+                       .keys_required = true},
+                      with);
+  if (is_delete) {
+    require_deletes(*source, lacking && !upsert.partial ? source->all_rows() : RowSet(), rules,
+                    *is_delete,
+                    fmt::format("the input lacks the column '{}'", lacking.value_or("")), with);
+    require_deletes(*source, RowSet::of(upsert.incomplete_rows) & source->all_rows(), rules,
+                    *is_delete, "a row lacks a column that others have", with);
+  } else if (!upsert.incomplete_rows.empty()) {
+    throw InvalidArgument("incomplete rows must be deletes, and nothing marks any as one");
+  }
+  return merging(upsert.data, std::move(source), rules, with);
+}
+
+OperationPtr operation_for(const DeleteKeys& erase, const Preparation& with) {
+  const Key key = primary_key_of(*with.table, "deleting by key");
+  return deleting(erase.keys, key, key.columns(), with);
+}
+
+OperationPtr operation_for(const DeleteMatching& erase, const Preparation& with) {
+  const Names names = columns_of(erase.data);
+  const Key key =
+      key_on(names.empty() ? Names{with.table->schema().front().name} : names, *with.table);
+  delta::Schema columns = key.columns();
+  for (delta::Field& column : columns) column.nullable = true;
+  return deleting(erase.data, key, columns, with);
+}
+
+OperationPtr operation_for(const Merge& merge, const Preparation& with) {
+  if (merge.clauses.empty()) throw InvalidArgument("a merge needs a clause");
+  const Key key = merge.on.empty() ? primary_key_of(*with.table, "a merge with no `on`")
+                                   : key_on(merge.on, *with.table);
+  MergeRules rules{.operation = "MERGE",
+                   .refuses_repeats = merge.on_duplicate == OnDuplicate::kError,
+                   .constants = with.constants(merge.params)};
+  JsonWriter record;
+  record.begin_array();
+  for (const MergeClause& clause : merge.clauses) add_rule(clause, rules, record);
+  rules.parameters["clauses"] = record.end_array().take();
+  return merging(merge.data,
+                 stage(merge.data, key, rules, {.merge_schema = merge.merge_schema}, with), rules,
+                 with);
+}
+
+delta::Schema offered_columns(const Insert& insert, const Definition& table) {
+  return offered(insert.data, table);
+}
+delta::Schema offered_columns(const Merge& merge, const Definition& table) {
+  return offered(merge.data, table);
+}
+
+delta::Schema offered_columns(const Upsert& upsert, const Definition& table) {
+  return offered(upsert.data, table, formula_of(upsert.delete_when));
+}
+
+}  // namespace keylake

@@ -1,0 +1,45 @@
+// What is at hand while a statement is turned into a Change.
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "keylake/statement.h"
+#include "ops/merge.h"
+
+namespace keylake {
+
+struct Preparation {
+  const Files& files;
+  DefinitionPtr table;
+  const Deadline& deadline;
+  int64_t now;  // In microseconds.
+
+  expr::Constants constants(const Parameters& parameters) const { return {parameters, now}; }
+};
+
+using OperationPtr = std::unique_ptr<Operation>;
+
+// These read the statement's input.
+OperationPtr operation_for(const Insert& insert, const Preparation& with);
+OperationPtr operation_for(const Upsert& upsert, const Preparation& with);
+OperationPtr operation_for(const DeleteKeys& erase, const Preparation& with);
+OperationPtr operation_for(const DeleteMatching& erase, const Preparation& with);
+OperationPtr operation_for(const Merge& merge, const Preparation& with);
+
+OperationPtr operation_for(const Delete& erase, const Preparation& with);
+OperationPtr operation_for(const Update& update, const Preparation& with);
+OperationPtr operation_for(const AddColumns& add, const Preparation& with);
+OperationPtr operation_for(const AddUnique& add, const Preparation& with);
+OperationPtr operation_for(const AddCheck& add, const Preparation& with);
+OperationPtr operation_for(const SetProperties& set, const Preparation& with);
+
+// The input's columns that merge_schema would add to the table.
+delta::Schema offered_columns(const Insert& insert, const Definition& table);
+delta::Schema offered_columns(const Upsert& upsert, const Definition& table);
+delta::Schema offered_columns(const Merge& merge, const Definition& table);
+
+std::optional<expr::Formula> formula_of(const std::optional<std::string>& text);
+Assignments assignments_of(const Values& values);
+
+}  // namespace keylake

@@ -1,0 +1,183 @@
+#include "expr/pruning.h"
+
+#include <map>
+
+#include <arrow/array.h>
+#include <arrow/array/util.h>
+
+#include "data/parquet_writer.h"
+#include "data/partition.h"
+#include "data/types.h"
+#include "delta/stats.h"
+#include "expr/columns.h"
+#include "expr/conversion.h"
+#include "expr/tuple_set.h"
+
+namespace keylake::expr {
+namespace {
+
+using Form = Node::Form;
+
+// The values that a test may have, over a file's rows.
+enum Outcomes : uint8_t { kTrue = 1, kFalse = 2, kNull = 4, kAny = 7 };
+
+struct Range {
+  Value min{};  // Both are null if they are not known.
+  Value max{};
+  bool may_be_null = true;
+  bool may_have_value = true;
+
+  // The orders in which one of its values may stand to `value`.
+  int orders_to(const Value& value) const {
+    if (!may_have_value) return 0;
+    if (is_null(min)) return kLess | kEqual | kGreater;
+    const auto low = compare(min, value);
+    const auto high = compare(max, value);
+    return (low < 0 ? kLess : 0) | (low <= 0 && high >= 0 ? kEqual : 0) | (high > 0 ? kGreater : 0);
+  }
+};
+
+int negated(int outcomes) {
+  return (outcomes & kNull) | ((outcomes & kTrue) != 0 ? kFalse : 0) |
+         ((outcomes & kFalse) != 0 ? kTrue : 0);
+}
+
+int both(int left, int right) {
+  const bool may_be_null = ((left | right) & kNull) != 0 && left != kFalse && right != kFalse;
+  return (left & right & kTrue) | ((left | right) & kFalse) | (may_be_null ? kNull : 0);
+}
+
+class Evidence {
+ public:
+  Evidence(const Expression& predicate, const delta::Schema& columns, const File& file)
+      : constants_(columns.size()) {
+    for (const size_t slot : predicate.slots()) {
+      const delta::Field& column = columns[slot];
+      const std::string* text = find_partition_value(file.info, column.name);
+      ranges_[slot] =
+          text != nullptr ? of_partition(slot, *text, column.type) : of_statistics(column, file);
+    }
+  }
+
+  int outcomes(const Node& test) {
+    if (const auto value = constant_value(test)) {
+      if (is_null(*value)) return kNull;
+      return is_true(*value) ? kTrue : kFalse;
+    }
+    switch (test.form) {
+      case Form::kNot:
+        return negated(outcomes(*test.operands[0]));
+      case Form::kAnd:
+      case Form::kOr:
+        return of_connective(test);
+      case Form::kCompare:
+        return of_comparison(test);
+      case Form::kAmong:
+        return of_set(test);
+      case Form::kIsNull: {
+        const Range range = range_of(*test.operands[0]);
+        return (range.may_be_null ? kTrue : 0) | (range.may_have_value ? kFalse : 0);
+      }
+      default:
+        return kAny;
+    }
+  }
+
+ private:
+  Range of_partition(size_t slot, const std::string& text, const Type& type) {
+    constants_[slot] = owners_
+                           .emplace_back(must(arrow::MakeArrayFromScalar(
+                               *parse_partition_value(text, stored_type(type)), 1)))
+                           .get();
+    const Value value = reader_for(type)(*constants_[slot], 0);
+    return {value, value, is_null(value), !is_null(value)};
+  }
+
+  // Other writers round decimals, cut strings and pass over NaN, in ways that differ.
+  Range of_statistics(const delta::Field& column, const File& file) {
+    Range range;
+    if (column.type.is_nested()) return range;
+    const delta::KnownStats known = delta::parse_column_stats(file.info.stats, column.name);
+    range.may_be_null = known.null_count != 0;
+    range.may_have_value = known.null_count != static_cast<int64_t>(file.rows);
+    const bool ours = file.info.tags.contains(kTailTag);
+    if (!known.min || !known.max || !(ours || is_integral(column.type) || is_datetime(column.type)))
+      return range;
+    try {
+      const Conversion parse = conversion({Kind::kString}, column.type);
+      const Value min = parse(storage_, storage_.keep(*known.min));
+      range.max = parse(storage_, storage_.keep(*known.max));
+      range.min = min;
+      if (is_timestamp(column.type) && !ours) range.max = integer(range.max) + 1000;
+    } catch (const Fault&) {
+      range.min = {};
+    }
+    return range;
+  }
+
+  // The value that it has on every row, if it reads only partition columns.
+  std::optional<Value> constant_value(const Node& node) {
+    if (!reads_only_constants(node)) return std::nullopt;
+    try {
+      storage_.columns = constants_;
+      return node.evaluate(storage_);
+    } catch (const Fault&) {
+      return std::nullopt;
+    }
+  }
+
+  bool reads_only_constants(const Node& node) const {
+    if (node.form == Form::kColumn) return constants_[node.slot] != nullptr;
+    return std::ranges::all_of(node.operands,
+                               [&](const NodePtr& part) { return reads_only_constants(*part); });
+  }
+
+  Range range_of(const Node& node) const {
+    return node.form == Form::kColumn ? ranges_.at(node.slot) : Range();
+  }
+
+  int of_connective(const Node& test) {
+    const bool is_or = test.form == Form::kOr;
+    int all = kTrue;
+    for (const NodePtr& term : test.operands)
+      all = both(all, is_or ? negated(outcomes(*term)) : outcomes(*term));
+    return is_or ? negated(all) : all;
+  }
+
+  int of_comparison(const Node& test) const {
+    const Node& other = *test.operands[1];
+    if (!other.is_constant()) return kAny;
+    if (is_null(other.constant)) return kNull;
+    const Range range = range_of(*test.operands[0]);
+    const int orders = range.orders_to(other.constant);
+    return ((orders & test.orders) != 0 ? kTrue : 0) | ((orders & ~test.orders) != 0 ? kFalse : 0) |
+           (range.may_be_null ? kNull : 0);
+  }
+
+  int of_set(const Node& test) const {
+    std::vector<Range> ranges;
+    for (const NodePtr& operand : test.operands) ranges.push_back(range_of(*operand));
+    const auto may_match = [&](const TupleSet::Tuple& tuple) {
+      return std::ranges::equal(ranges, tuple, [](const Range& range, const Value& value) {
+        return (range.orders_to(value) & kEqual) != 0;
+      });
+    };
+    return kFalse | (std::ranges::any_of(test.tuples->tuples(), may_match) ? kTrue : 0) |
+           (std::ranges::any_of(ranges, &Range::may_be_null) ? kNull : 0);
+  }
+
+  std::vector<const arrow::Array*> constants_;  // By slot; null unless it is a partition column.
+  std::vector<ArrayPtr> owners_;
+  std::map<size_t, Range> ranges_;
+  Row storage_;
+};
+
+}  // namespace
+
+Verdict judge(const Expression& predicate, const delta::Schema& columns, const File& file) {
+  const int outcomes = Evidence(predicate, columns, file).outcomes(predicate.root());
+  if ((outcomes & kTrue) == 0) return Verdict::kNoRow;
+  return outcomes == kTrue ? Verdict::kEveryRow : Verdict::kSomeRows;
+}
+
+}  // namespace keylake::expr

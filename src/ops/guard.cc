@@ -1,0 +1,96 @@
+#include "ops/guard.h"
+
+#include <algorithm>
+
+#include <arrow/table.h>
+
+#include "base/fail.h"
+#include "data/tables.h"
+#include "ops/repeats.h"
+
+namespace keylake {
+
+Edit Guard::plan(const State& state) {
+  Edit edit = operation_->plan(state);
+  if (count_rows(edit.show) == 0 && !edit.definition) return edit;
+  const Definition& before = state.table();
+  const DefinitionPtr& table = edit.definition ? edit.definition : state.definition;
+  const Lazy<FileSet> live(
+      std::function<FileSet()>([&] { return state.files.without(edit.hide).with(edit.show); }));
+
+  const StringMap old_checks = before.checks();
+  for (const auto& [name, predicate] : table->checks()) {
+    const bool is_new = !old_checks.contains(name) || old_checks.at(name) != predicate;
+    require_met(name, predicate, is_new ? live.get().live_rows() : edit.show, table);
+  }
+  for (const Key& key : keys_of(*table)) {
+    edit.blind = false;
+    const bool is_new = edit.definition && !find_key(before, key.names());
+    if (is_new || !operation_->keeps_unique(key.names())) {
+      require_unique(key, is_new ? live.get().live_rows() : edit.show, live.get());
+    }
+  }
+  return edit;
+}
+
+void Guard::require_unique(const Key& key, const Rows& rows, FileSet live) {
+  for (const FileRows& some : rows) {
+    const LiveFile* found = live.find(some.file->id);
+    if (found == nullptr) continue;
+    deadline_.check();
+    const RowSet dead = found->mask.dead();
+    const auto is_live = [&](Position position) { return !dead.contains(position); };
+    const auto refuse = [&](Position position) {
+      fail_on_key(*files_.read({some.file, RowSet::range(position, position + 1)}, key.columns()),
+                  "would be in the table more than once");
+    };
+    Rivals& rivals = rivals_of(some.file, key);
+    for (const std::vector<Position>& equal : rivals.repeats) {
+      if (std::ranges::count_if(equal, is_live) > 1) refuse(equal.front());
+    }
+    // So that no pair of files is compared twice.
+    live.erase(some.file->id);
+    for (const FileMatches& in_file : rivals.join.live(live)) {
+      const auto clash = std::ranges::find_if(in_file.matches, is_live, &Match::probe);
+      if (clash != in_file.matches.end()) refuse(clash->probe);
+    }
+  }
+}
+
+Guard::Rivals& Guard::rivals_of(const FilePtr& file, const Key& key) {
+  const std::pair name(file->id, key.signature_hash());
+  if (const auto known = rivals_.find(name); known != rivals_.end()) return known->second;
+  const Probes probes{
+      key, {0}, [&files = files_, file, key](size_t) { return files.keys(file, key); }};
+  const SortedKeysPtr sorted = probes.keys(0);
+  Rivals rivals{.repeats = {}, .join = Join(files_, probes, deadline_)};
+  const Position* positions = sorted->keys().positions.data();
+  for (const auto [begin, end] : sorted->repeats())
+    rivals.repeats.emplace_back(positions + begin, positions + end);
+  return rivals_.emplace(name, std::move(rivals)).first->second;
+}
+
+void Guard::require_met(const std::string& name, const std::string& predicate, const Rows& rows,
+                        const DefinitionPtr& table) try {
+  Check& check = checks_[predicate];
+  if (!check.met || !check.table->has_layout_of(*table)) {
+    check = {std::make_unique<Where>(files_, *table, expr::Formula(predicate), expr::Constants(),
+                                     deadline_),
+             table};
+  }
+  const Rows unmet = rows - check.met->select(FileSet().with(rows));
+  if (unmet.empty()) return;
+  const expr::Formula formula(predicate);
+  delta::Schema shown = table->schema();
+  std::erase_if(shown, [&](const delta::Field& column) {
+    return !formula.mentions(column.name) && !has_name(table->primary_key(), column.name);
+  });
+  const Position first = unmet.front().positions.nth(0);
+  fail<ConstraintViolation>(
+      "the constraint '{}' ({}) is not true of the row ({})", name, predicate,
+      describe_row(*files_.read({unmet.front().file, RowSet::range(first, first + 1)}, shown), 0));
+} catch (const InvalidArgument& error) {
+  error.rethrow_in(fmt::format("the constraint '{}'", name));
+}
+
+}  // namespace keylake

@@ -1,0 +1,193 @@
+#include "ops/metadata.h"
+
+#include <algorithm>
+#include <array>
+
+#include "base/fail.h"
+#include "base/json_writer.h"
+#include "delta/features.h"
+#include "expr/expression.h"
+
+namespace keylake::ops {
+namespace {
+
+using delta::Kind;
+
+Names key_names(const delta::Metadata& metadata, const Names& names) {
+  if (names.empty()) throw InvalidArgument("a key needs a column");
+  const delta::Schema columns = select_columns(metadata.schema, names);
+  for (const delta::Field& column : columns) {
+    const Kind kind = column.type.kind;
+    if (column.type.is_nested() || kind == Kind::kFloat || kind == Kind::kDouble ||
+        kind == Kind::kVoid) {
+      fail<InvalidArgument>(
+          "column '{}' is a {}, which cannot be part of a key; use an integer, decimal, string, "
+          "binary, boolean, date or timestamp",
+          column.name, column.type.name());
+    }
+  }
+  return delta::names_of(columns);
+}
+
+void forbid_nulls(delta::Metadata& metadata, const Names& columns) {
+  for (delta::Field& field : metadata.schema)
+    field.nullable = field.nullable && !has_name(columns, field.name);
+}
+
+// Nothing if no part of the field has a type.
+std::optional<delta::Field> typed_part(delta::Field field) {
+  delta::Schema children;
+  for (const delta::Field& child : field.type.children) {
+    if (auto typed = typed_part(child)) children.push_back(std::move(*typed));
+  }
+  const bool whole = field.type.kind == Kind::kStruct
+                         ? !children.empty()
+                         : children.size() == field.type.children.size();
+  if (field.type.kind == Kind::kVoid || !whole) return std::nullopt;
+  field.type.children = std::move(children);
+  return field;
+}
+
+void merge_fields(delta::Schema& ours, const delta::Schema& given) {
+  for (const delta::Field& field : given) {
+    if (const delta::Field* known = delta::find_field(ours, field.name)) {
+      delta::Type& type = ours[known - ours.data()].type;
+      if (type.kind == field.type.kind) merge_fields(type.children, field.type.children);
+    } else if (auto typed = typed_part(field)) {
+      ours.push_back(std::move(*typed));
+      ours.back().nullable = true;
+    }
+  }
+}
+
+enum class Form : uint8_t { kBoolean, kCount, kText };
+
+struct Property {
+  std::string_view name;
+  Form form;
+};
+
+// Any other under these two prefixes might promise other engines what keylake does not do.
+constexpr std::array<Property, 10> kProperties = {
+    {{"delta.appendOnly", Form::kBoolean},
+     {"delta.checkpointInterval", Form::kCount},
+     {"delta.dataSkippingNumIndexedCols", Form::kCount},
+     {"delta.deletedFileRetentionDuration", Form::kText},
+     {"delta.enableChangeDataFeed", Form::kBoolean},
+     {"delta.enableDeletionVectors", Form::kBoolean},
+     {"delta.enableExpiredLogCleanup", Form::kBoolean},
+     {"delta.logRetentionDuration", Form::kText},
+     {"delta.targetFileSize", Form::kText},
+     {"keylake.tombstoneRetentionHours", Form::kCount}}};
+
+std::string checked_property(const std::string& name, const std::optional<std::string>& value) {
+  const auto* const known = std::ranges::find_if(
+      kProperties, [&](const Property& each) { return equal_ignoring_case(each.name, name); });
+  if (known == kProperties.end())
+    fail<InvalidArgument>("the property '{}' is not one that can be set through keylake", name);
+  if (value && known->form == Form::kBoolean && to_lower(*value) != "true" &&
+      to_lower(*value) != "false") {
+    fail<InvalidArgument>("the property '{}' must be true or false, not '{}'", name, *value);
+  }
+  if (value && known->form == Form::kCount && parse_integer<int32_t>(*value).value_or(-1) < 0) {
+    fail<InvalidArgument>("the property '{}' must be a whole number, not '{}'", name, *value);
+  }
+  return std::string(known->name);
+}
+
+}  // namespace
+
+void set_primary_key(delta::Metadata& metadata, const Names& columns) {
+  metadata.configuration[delta::kPrimaryKeyProperty] =
+      JsonWriter().strings(key_names(metadata, columns)).take();
+  forbid_nulls(metadata, columns);
+}
+
+void set_sequence(delta::Metadata& metadata, const std::string& column) {
+  const Names key = Definition({}, metadata).primary_key();
+  if (key.empty() || has_name(key, column))
+    throw InvalidArgument("sequence_by needs a primary key, and cannot be part of it");
+  const delta::Field field = select_columns(metadata.schema, {column}).front();
+  const Kind kind = field.type.kind;
+  if (!(kind >= Kind::kByte && kind <= Kind::kLong) &&
+      !(kind >= Kind::kDate && kind <= Kind::kTimestampNtz)) {
+    fail<InvalidArgument>(
+        "column '{}' is a {}, and a sequence must be an integer, a date or a timestamp", column,
+        field.type.name());
+  }
+  metadata.configuration[delta::kSequenceProperty] = field.name;
+  forbid_nulls(metadata, {column});
+}
+
+void set_partitions(delta::Metadata& metadata, const Names& columns) {
+  metadata.partition_columns.clear();
+  for (const delta::Field& column : select_columns(metadata.schema, columns)) {
+    if (column.type.is_nested() || column.type.kind == Kind::kBinary) {
+      fail<InvalidArgument>("column '{}' is a {}, which cannot be a partition column", column.name,
+                            column.type.name());
+    }
+    metadata.partition_columns.push_back(column.name);
+  }
+  if (columns.size() == metadata.schema.size())
+    throw InvalidArgument("a table needs a column that is not a partition column");
+}
+
+void add_unique(delta::Metadata& metadata, const Names& columns) {
+  const Names exact = key_names(metadata, columns);
+  const Definition table({}, metadata);
+  const auto is_it = [&](const Names& other) { return same_names(exact, other); };
+  if (is_it(table.primary_key()) || std::ranges::any_of(table.unique(), is_it)) return;
+  JsonWriter json;
+  json.begin_array();
+  for (const Names& other : table.unique()) json.strings(other);
+  metadata.configuration[delta::kUniqueProperty] = json.strings(exact).end_array().take();
+}
+
+void add_check(delta::Metadata& metadata, const std::string& name, const std::string& predicate) {
+  if (name.empty()) throw InvalidArgument("a constraint needs a name");
+  expr::Expression::predicate(expr::Formula(predicate), {.target = metadata.schema});
+  const auto [property, is_new] =
+      metadata.configuration.emplace(delta::kCheckPrefix + to_lower(name), predicate);
+  if (!is_new && property->second != predicate) {
+    fail<AlreadyExists>("there is a constraint '{}' already: {}", name, property->second);
+  }
+}
+
+void add_columns(delta::Metadata& metadata, const delta::Schema& columns) {
+  for (const delta::Field& column : columns) {
+    if (delta::find_field(metadata.schema, column.name) != nullptr)
+      fail<AlreadyExists>("there is a column '{}' already", column.name);
+    if (!column.nullable)
+      fail<InvalidArgument>("the new column '{}' must allow nulls, since old rows lack it",
+                            column.name);
+    metadata.schema.push_back(column);
+  }
+}
+
+void merge_columns(delta::Metadata& metadata, const delta::Schema& given) {
+  merge_fields(metadata.schema, given);
+}
+
+void set_property(delta::Metadata& metadata, const std::string& name,
+                  const std::optional<std::string>& value) {
+  const std::string lower = to_lower(name);
+  if (lower.starts_with(delta::kCheckPrefix)) {
+    std::erase_if(metadata.configuration,
+                  [&](const auto& pair) { return equal_ignoring_case(pair.first, name); });
+    if (value) add_check(metadata, name.substr(delta::kCheckPrefix.size()), *value);
+    return;
+  }
+  const std::string exact = lower.starts_with("delta.") || lower.starts_with("keylake.")
+                                ? checked_property(name, value)
+                                : name;
+  metadata.configuration.erase(exact);
+  if (value) metadata.configuration[exact] = *value;
+}
+
+DefinitionPtr define(delta::Metadata metadata, const delta::Protocol& current) {
+  const delta::Protocol protocol = delta::protocol_for(metadata, current);
+  delta::require_writable(protocol, metadata);
+  return std::make_shared<const Definition>(protocol, std::move(metadata));
+}
+
+}  // namespace keylake::ops

@@ -1,0 +1,41 @@
+#include "ops/sequencing.h"
+
+#include "store/provisional.h"
+
+namespace keylake::ops {
+
+void Sequencing::drop_late(std::vector<FileMatches>& matches) const {
+  for (FileMatches& in_file : matches)
+    std::erase_if(in_file.matches, [&](const Match& match) { return is_late(match); });
+}
+
+RowSet Sequencing::timely(const RowSet& unmatched, const State& state) {
+  if (unmatched.empty()) return unmatched;
+  std::vector<Position> late;
+  for (const FileMatches& in_file : tombstones_.live(state.tombstones.without(expired(state)))) {
+    for (const Match& match : in_file.matches) {
+      if (is_late(match)) late.push_back(match.probe);
+    }
+  }
+  return unmatched - RowSet::of(late);
+}
+
+void Sequencing::bury(const Rows& deletes, const State& state, Edit& edit) {
+  edit.bury = intake_.of(deletes);
+  if (!edit.empty()) edit.forget = expired(state);
+}
+
+Rows Sequencing::expired(const State& state) const {
+  const int64_t cutoff =
+      now_ - std::chrono::milliseconds(state.table().tombstone_retention()).count();
+  Rows rows;
+  state.tombstones.for_each([&](const LiveFile& live) {
+    const bool committed =
+        !live.file->draft && (!live.file->provisional || live.file->provisional->kept());
+    if (committed && live.file->info.modification_time < cutoff)
+      rows.push_back({live.file, live.file->all_rows()});
+  });
+  return rows;
+}
+
+}  // namespace keylake::ops

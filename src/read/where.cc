@@ -1,0 +1,51 @@
+#include "read/where.h"
+
+#include "expr/fixed_keys.h"
+
+namespace keylake {
+
+using expr::Verdict;
+
+Where::Where(const Files& files, const Definition& table, const expr::Formula& predicate,
+             const expr::Constants& constants, Deadline deadline)
+    : columns_(table.schema()),
+      sieve_(files,
+             expr::Expression::predicate(predicate, {.target = columns_, .constants = constants}),
+             column_reader(files, columns_), std::move(deadline)) {
+  for (const Key& key : keys_of(table)) {
+    auto fixed = expr::fixed_keys(sieve_.predicate(), columns_, key.columns());
+    if (!fixed) continue;
+    lookup_ = std::make_unique<KeyLookup>(files, key,
+                                          [&] { return std::exchange(fixed->keys, nullptr); });
+    lookup_suffices_ = fixed->suffice;
+    break;
+  }
+}
+
+Rows Where::select(const FileSet& files) {
+  if (lookup_)
+    return lookup_suffices_ ? lookup_->select(files) : sieve_.keep(lookup_->select(files));
+  Rows possible;
+  Rows doubtful;
+  for (const LiveFile& live : files.in_order()) {
+    const Verdict verdict = verdict_on(*live.file);
+    if (verdict != Verdict::kNoRow) possible.push_back({live.file, live.live_rows()});
+    if (verdict == Verdict::kSomeRows) doubtful.push_back(possible.back());
+  }
+  return possible - (doubtful - sieve_.keep(doubtful));
+}
+
+Verdict Where::verdict_on(const File& file) {
+  const auto known = verdicts_.find(file.id);
+  if (known != verdicts_.end()) return known->second;
+  return verdicts_[file.id] = expr::judge(sieve_.predicate(), columns_, file);
+}
+
+std::unique_ptr<Selection> rows_where(const Files& files, const Definition& table,
+                                      const std::optional<expr::Formula>& predicate,
+                                      const expr::Constants& constants, Deadline deadline) {
+  if (!predicate) return std::make_unique<AllRows>();
+  return std::make_unique<Where>(files, table, *predicate, constants, std::move(deadline));
+}
+
+}  // namespace keylake

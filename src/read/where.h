@@ -1,0 +1,33 @@
+// The rows for which a predicate is true. It finds them through an index if it fixes a key, and
+// else reads only the files that their partition values and statistics leave in doubt.
+#pragma once
+
+#include "expr/pruning.h"
+#include "read/selection.h"
+#include "read/sieve.h"
+
+namespace keylake {
+
+class Where final : public Selection {
+ public:
+  Where(const Files& files, const Definition& table, const expr::Formula& predicate,
+        const expr::Constants& constants, Deadline deadline);
+
+  Rows select(const FileSet& files) override;
+
+ private:
+  expr::Verdict verdict_on(const File& file);
+
+  delta::Schema columns_;
+  Sieve sieve_;
+  std::unique_ptr<KeyLookup> lookup_;
+  bool lookup_suffices_ = false;
+  std::unordered_map<FileId, expr::Verdict, FileId::Hash> verdicts_;
+};
+
+// All rows if there is no predicate.
+std::unique_ptr<Selection> rows_where(const Files& files, const Definition& table,
+                                      const std::optional<expr::Formula>& predicate,
+                                      const expr::Constants& constants, Deadline deadline);
+
+}  // namespace keylake
