@@ -7,10 +7,11 @@ import tempfile
 from pathlib import Path
 
 import contention
+import deletes
 import upserts
 from engines import OURS, PEERS
 
-SUITES = {"upserts": upserts.run, "contention": contention.run}
+SUITES = {"upserts": upserts.run, "contention": contention.run, "deletes": deletes.run}
 
 
 def main() -> None:

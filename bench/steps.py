@@ -90,19 +90,23 @@ def get(engine: Engine, kind: str, count: int) -> None:
 
 
 def contend(engine: Engine, kind: str, count: int, writer: int) -> None:
-    """One of several writers. It begins when a line arrives, and retries whatever fails."""
     random = np.random.default_rng(writer)
     batches = [
         rows.rows(kind, count - 500 + random.choice(1000, 100, replace=False), writer)
         for _ in range(25)
     ]
+    race(engine, engine.upsert, batches)
+
+
+def race(engine: Engine, write: Callable[[Input], None], inputs: Iterable[Input]) -> None:
+    """One of several writers. It begins when a line arrives, and retries whatever fails."""
     engine.open()
     report(ready=1)
     input()
-    for batch in batches:
+    for each in inputs:
         while True:
             try:
-                engine.upsert(batch)
+                write(each)
                 break
             except Exception:
                 report(failures=1)
@@ -110,10 +114,49 @@ def contend(engine: Engine, kind: str, count: int, writer: int) -> None:
         report(committed_at=time.monotonic())
 
 
+def create_grid(engine: Engine) -> None:
+    engine.create_grid(pa.table({"id": np.arange(1000) // 100, "x": np.arange(1000) % 100}))
+
+
+def delete_groups(engine: Engine, seed: int, writer: int) -> None:
+    """The two writers delete all of the grid between them, in groups of 1 to 50 rows."""
+    random = np.random.default_rng(seed)
+    ends = np.cumsum(random.integers(1, 51, 1000))
+    groups = np.split(random.permutation(1000), ends[ends < 1000])[writer::2]
+    predicates = [
+        " OR ".join(f"(id = {n // 100} AND x = {n % 100})" for n in each) for each in groups
+    ]
+    race(engine, engine.delete, predicates)
+
+
+def rows_left(engine: Engine) -> None:
+    engine.open()
+    report(rows_left=len(engine.scan()))
+
+
+def merge(engine: Engine, kind: str, count: int) -> None:
+    changes = rows.changes(kind, count, min(LOAD_ROWS, count), 1000)
+    engine.open()
+    report(merge=seconds(engine.merge, changes), merge_megabytes=peak_megabytes())
+
+
+def one_row(engine: Any, kind: str, count: int) -> None:
+    """keylake's alone. The two calls take turns, so that both meet the same table."""
+    engine.open()
+    numbers = np.random.default_rng(1).choice(count, (50, 2), replace=False)
+    upserts, updates = [], []
+    for first, second in numbers:
+        upserts.append(seconds(engine.table.upsert, rows.rows(kind, np.array([first]), 0)))
+        params = {"id": rows.keys(kind, np.array([second]))[0].as_py()}
+        updates.append(
+            seconds(engine.table.update, {"quantity": "quantity + 1"}, "id = :id", params)
+        )
+    report(one_row_upsert=statistics.median(upserts), one_row_update=statistics.median(updates))
+
+
 def duplicates(engine: Engine) -> None:
     engine.open()
-    keys = engine.scan()["id"]
-    keys = keys.cast(pa.string())
+    keys = engine.scan()["id"].cast(pa.string())
     report(duplicates=len(keys) - len(pc.unique(keys)))
 
 

@@ -1,10 +1,11 @@
-"""Loads, upserts, scans and look-ups on a large table."""
+"""Loads, upserts, merges, scans and look-ups on a large table."""
 
 import shutil
 import statistics
 from pathlib import Path
 
 import report
+from engines import OURS
 from processes import Figures, Subject
 from report import duration, number
 from rows import KEY_KINDS
@@ -27,6 +28,9 @@ def measure(subject: Subject, kind: str, count: int) -> Figures:
         figures["first_upsert"] = statistics.median(run["first_upsert"] for run in runs)
         figures |= subject.run("scan", count + figures["upserts"] * UPSERT_ROWS // 2, limit=30)
         figures |= subject.run("get", kind, count, limit=30)
+    if subject.engine in OURS:
+        figures |= subject.run("one_row", kind, count)
+    figures |= subject.run("merge", kind, count, limit=40)
     shutil.rmtree(subject.path)
     return figures
 
@@ -48,6 +52,10 @@ def run(engines: list[str], folder: Path, count: int) -> None:
                 "Full scan": ("scan", duration),
                 "Get 1 key": ("get_1", duration),
                 "Get 1,000 keys": ("get_1000", duration),
+                "One-row upsert": ("one_row_upsert", duration),
+                "One-row update by key": ("one_row_update", duration),
+                "Merge of a million rows": ("merge", duration),
+                "Peak MB while merging": ("merge_megabytes", number),
                 "Peak MB while upserting": ("upsert_megabytes", number),
                 "Index bytes per key": ("index_bytes_per_key", number),
             },
@@ -57,7 +65,11 @@ def run(engines: list[str], folder: Path, count: int) -> None:
         report.faster(results, "load", 2, ["lance"])
         report.within(results, "load", 1.5, ["delta_rs"])
         report.within(results, "scan", 1.25)
+        report.faster(results, "merge", 1)
         if ours := results.get("keylake"):
             report.target("peak MB", ours["upsert_megabytes"], at_most=500)
+            report.target("peak MB while merging", ours["merge_megabytes"], at_most=1000)
+            ratio = ours["one_row_update"] / ours["one_row_upsert"]
+            report.target("one-row update, times as long as an upsert", ratio, at_most=2)
             if kind == "integer":
                 report.target("index bytes per key", ours["index_bytes_per_key"], at_most=16)

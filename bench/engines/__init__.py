@@ -38,6 +38,16 @@ class Engine(ABC):
     @abstractmethod
     def get(self, keys: pa.Array) -> pa.Table: ...
 
+    def merge(self, rows: pa.Table) -> None:
+        self.upsert(rows)
+
+    def create_grid(self, rows: pa.Table) -> None:
+        """A table of these rows with no key, partitioned by `id`."""
+        raise NotImplementedError
+
+    def delete(self, predicate: str) -> None:
+        raise NotImplementedError
+
     def index_bytes(self) -> int | None:
         return None
 

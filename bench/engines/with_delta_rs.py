@@ -21,6 +21,13 @@ class Table(Engine):
         merge = self.table.merge(rows, "t.id = s.id", source_alias="s", target_alias="t")
         merge.when_matched_update_all().when_not_matched_insert_all().execute()
 
+    def create_grid(self, rows: pa.Table) -> None:
+        deltalake.write_deltalake(self.path, rows, partition_by="id")
+
+    def delete(self, predicate: str) -> None:
+        self.table.update_incremental()
+        self.table.delete(predicate)
+
     def scan(self) -> pa.Table:
         return self._query("SELECT * FROM t")
 

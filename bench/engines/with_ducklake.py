@@ -42,6 +42,14 @@ class Table(Engine):
             " WHEN MATCHED THEN UPDATE WHEN NOT MATCHED THEN INSERT",
         )
 
+    def create_grid(self, rows: pa.Table) -> None:
+        self.create(rows.schema)
+        self.connection.execute("ALTER TABLE lake.t SET PARTITIONED BY (id)")
+        self.load(rows)
+
+    def delete(self, predicate: str) -> None:
+        self.connection.execute(f"DELETE FROM lake.t WHERE {predicate}")
+
     def scan(self) -> pa.Table:
         return self.connection.execute("FROM lake.t").to_arrow_table()
 

@@ -25,6 +25,14 @@ class Table(Engine):
     def upsert(self, rows: pa.Table) -> None:
         self.table.refresh().upsert(rows, join_cols=["id"])
 
+    def create_grid(self, rows: pa.Table) -> None:
+        self.create(rows.schema)
+        self.table.update_spec().add_identity("id").commit()
+        self.load(rows)
+
+    def delete(self, predicate: str) -> None:
+        self.table.refresh().delete(predicate)
+
     def scan(self) -> pa.Table:
         return self.table.scan().to_arrow()
 

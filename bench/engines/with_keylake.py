@@ -19,6 +19,15 @@ class Table(Engine):
     def upsert(self, rows: pa.Table) -> None:
         self.table.upsert(rows)
 
+    def merge(self, rows: pa.Table) -> None:
+        self.table.merge(rows).when_matched_update_all().when_not_matched_insert_all().execute()
+
+    def create_grid(self, rows: pa.Table) -> None:
+        keylake.create(self.path, rows.schema, partition_by="id", durable=self.durable).insert(rows)
+
+    def delete(self, predicate: str) -> None:
+        self.table.delete(predicate)
+
     def scan(self) -> pa.Table:
         return self.table.to_arrow()
 

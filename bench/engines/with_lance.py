@@ -28,6 +28,13 @@ class Table(Engine):
         )
         merge.conflict_retries(1000).retry_timeout(timedelta(minutes=10)).execute(rows)
 
+    def create_grid(self, rows: pa.Table) -> None:
+        """Lance has no partitions, so each `id` is a fragment."""
+        lance.write_dataset(rows, self.path, max_rows_per_file=100)
+
+    def delete(self, predicate: str) -> None:
+        self.dataset.delete(predicate, conflict_retries=1000, retry_timeout=timedelta(minutes=10))
+
     def scan(self) -> pa.Table:
         return self.dataset.to_table()
 

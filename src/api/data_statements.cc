@@ -144,7 +144,8 @@ OperationPtr operation_for(const Upsert& upsert, const Preparation& with) {
                    .constants = with.constants(upsert.params)};
   if (is_delete) {
     rules.parameters["deleteWhen"] = ops::recorded(*is_delete);
-    rules.matched = rules.unmatched = {{Action::kDelete, is_delete}};
+    rules.matched = rules.unmatched = {
+        {.action = Action::kDelete, .condition = is_delete, .sees_target = false}};
   }
   if (upsert.partial)
     rules.parameters["partial"] = JsonWriter().strings(columns_of(upsert.data)).take();

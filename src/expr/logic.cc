@@ -123,13 +123,20 @@ NodePtr truth_literal(Call& call) {
 
 Functions logic_functions() {
   constexpr size_t kAny = Function::kAny;
-  return {{"and", {1, kAny, connective}},    {"or", {1, kAny, connective}},
-          {"not", {1, 1, negation}},         {"true", {0, 0, truth_literal}},
-          {"false", {0, 0, truth_literal}},  {"isnull", {1, 1, null_test}},
-          {"isnotnull", {1, 1, null_test}},  {"case when", {3, kAny, case_when}},
-          {"case of", {4, kAny, reusing_first(case_of)}},   {"if", {3, 3, case_when}},
-          {"coalesce", {1, kAny, coalesce}}, {"nvl", {2, 2, coalesce}},
-          {"ifnull", {2, 2, coalesce}},      {"nullif", {2, 2, reusing_first(null_if)}},
+  return {{"and", {1, kAny, connective}},
+          {"or", {1, kAny, connective}},
+          {"not", {1, 1, negation}},
+          {"true", {0, 0, truth_literal}},
+          {"false", {0, 0, truth_literal}},
+          {"isnull", {1, 1, null_test}},
+          {"isnotnull", {1, 1, null_test}},
+          {"case when", {3, kAny, case_when}},
+          {"case of", {4, kAny, reusing_first(case_of)}},
+          {"if", {3, 3, case_when}},
+          {"coalesce", {1, kAny, coalesce}},
+          {"nvl", {2, 2, coalesce}},
+          {"ifnull", {2, 2, coalesce}},
+          {"nullif", {2, 2, reusing_first(null_if)}},
           {"try_cast", {2, 2, try_cast}}};
 }
 

@@ -31,14 +31,17 @@ NodePtr finish(Node node) {
 NodePtr with_subject(const NodePtr& subject, const std::function<NodePtr(const NodePtr&)>& build) {
   if (subject->is_constant() || subject->form == Node::Form::kColumn) return build(subject);
   const NodePtr body = build(std::make_shared<const Node>(
-      Node{.type = subject->type, .at = subject->at, .evaluate = [](Row& row) { return row.subjects.back(); }}));
+      Node{.type = subject->type, .at = subject->at, .evaluate = [](Row& row) {
+             return row.subjects.back();
+           }}));
   const auto evaluate = [subject, body](Row& row) {
     row.subjects.push_back(subject->evaluate(row));
     const Value value = body->evaluate(row);
     row.subjects.pop_back();
     return value;
   };
-  return finish({.type = body->type, .at = body->at, .operands = {subject, body}, .evaluate = evaluate});
+  return finish(
+      {.type = body->type, .at = body->at, .operands = {subject, body}, .evaluate = evaluate});
 }
 
 void for_each_column(const Node& node, const std::function<void(size_t)>& visit) {

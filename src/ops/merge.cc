@@ -70,8 +70,9 @@ class Merge::Work {
     const bool one_to_one = find_key(table, source_.key().names()).has_value();
     for (Rule rule : rules.matched) {
       if (rule.action == Action::kTake && !one_to_one) rule.action = Action::kWrite;
-      matched_.push_back(bind(rule, table, {table.schema(), given, rules.constants},
-                              pair_reader(merge.files_, table.schema(), source_, merge.join_)));
+      const delta::Schema target = rule.sees_target ? table.schema() : delta::Schema();
+      matched_.push_back(bind(rule, table, {target, given, rules.constants},
+                              pair_reader(merge.files_, target, source_, merge.join_)));
     }
     for (const Rule& rule : rules.unmatched) {
       unmatched_.push_back(

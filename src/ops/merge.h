@@ -22,6 +22,7 @@ struct Rule {
   Action action;
   std::optional<expr::Formula> condition{};
   Assignments assignments{};
+  bool sees_target = true;  // Or else its expressions have only the input's columns in scope.
 };
 
 struct MergeRules {

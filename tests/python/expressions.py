@@ -32,13 +32,16 @@ ROWS = pa.table(
         "day": [time and time.date() for time in TIMES[::-1]],
         "ts": pa.array(TIMES, pa.timestamp("us", "UTC")),
         "ntz": pa.array(TIMES[1:] + TIMES[:1], pa.timestamp("us")),
-        "r": [
-            {"n": 1, "s": "a"},
-            None,
-            {"n": None, "s": "b"},
-            {"n": 7, "s": None},
-            {"n": -2, "s": ""},
-        ],
+        "r": pa.array(
+            [
+                {"n": 1, "s": "a"},
+                None,
+                {"n": None, "s": "b"},
+                {"n": 7, "s": None},
+                {"n": -2, "s": ""},
+            ],
+            pa.struct({"n": pa.int32(), "s": pa.string()}),
+        ),
     }
 )
 

@@ -75,6 +75,12 @@ def test_deletes_come_among_the_upserts(table):
     assert table.upsert([], delete_when="op = 'd'").version == receipt.version
 
 
+def test_delete_when_reads_the_inputs_values_and_not_the_tables(table):
+    table.insert(pairs((1, "kept"), (2, "gone")))
+    table.upsert(pairs((1, "gone"), (2, "kept")), delete_when="v = 'gone'")
+    assert content(table) == [(2, "kept")]
+
+
 @pytest.mark.parametrize(
     ("rows", "complaint"),
     [
@@ -88,7 +94,7 @@ def test_only_a_delete_may_lack_columns(new_table, rows, complaint):
         new_table().upsert(rows, delete_when="op = 'd'")
 
 
-@pytest.mark.parametrize("order", itertools.permutations([(put, 2), (drop, 9), (put, 1)]))
+@pytest.mark.parametrize("order", list(itertools.permutations([(put, 2), (drop, 9), (put, 1)])))
 def test_a_late_event_cannot_revive_a_deleted_key(events, order):
     put(events, 7, 0)
     for event, seq in order:

@@ -112,7 +112,7 @@ def test_now_is_bound_once(make):
     table.insert([{"id": 1, "at": None, "p": 0}])
     with table.transaction() as tx:
         tx.update({"at": "now()"})
-        [(seen,)] = content(tx, "at")
+        [(seen,)] = tuples(tx.get([1], "at"))
         table.insert([{"id": 2, "at": None, "p": 1}])
     assert content(table, "at") == [(seen,), (seen,)]
     assert abs(dt.datetime.now(dt.UTC) - seen) < dt.timedelta(minutes=5)

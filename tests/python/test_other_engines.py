@@ -112,4 +112,4 @@ def test_constraints_tombstones_marks_and_new_columns_trouble_no_reader(other_en
     table.upsert([wider], merge_schema=True)
     table.update({"u": "upper(u)"}, "id = 2")
     assert_same_rows(other_engine, table)
-    assert len(deltalake.DeltaTable(table.uri).history()) == 6
+    assert len(list(deltalake.DeltaTable(table.uri).history())) == 6

@@ -152,6 +152,6 @@ def test_a_table_made_again_takes_no_rows_that_were_staged_in_the_old_one(new_ta
     tx = table.transaction()
     tx.insert(pairs(*((key, "a") for key in range(200_000))))
     shutil.rmtree(table.uri)
-    keylake.create(table.uri, table.schema, "id")
+    keylake.create(table.uri, tx.schema, "id")
     with pytest.raises(keylake.Conflict, match="made again"):
         tx.commit()
