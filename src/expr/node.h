@@ -46,10 +46,10 @@ struct Node {
   Nodes operands{};
   std::function<Value(Row&)> evaluate{};
 
-  Value constant{};                          // kConstant
-  std::shared_ptr<const void> owner{};       // Of what the constant points into.
-  size_t slot = 0;                           // kColumn
-  int orders = 0;                            // kCompare
+  Value constant{};                     // kConstant
+  std::shared_ptr<const void> owner{};  // Of what a constant came from; null for a literal number.
+  size_t slot = 0;                      // kColumn
+  int orders = 0;                       // kCompare
   std::shared_ptr<const TupleSet> tuples{};  // kAmong: those that the operands are tested against.
 
   bool is_constant() const { return form == Form::kConstant; }

@@ -99,6 +99,17 @@ Type decimal_result(Operator op, const Type& left, const Type& right) {
   }
 }
 
+// A divisor is evaluated first, so a null one hides a fault in the dividend.
+template <class Compute>
+NodePtr operation(const Call& call, Operator op, const Type& type, const Compute& compute,
+                  const Nodes& sides) {
+  if (op < Operator::kDivide) return call.gives(type, compute, sides[0], sides[1]);
+  const auto swapped = [compute](Row& row, const Value& right, const Value& left) {
+    return compute(row, left, right);
+  };
+  return call.gives(type, swapped, sides[1], sides[0]);
+}
+
 NodePtr decimal_arithmetic(const Call& call, Operator op, const Type& common) {
   Nodes sides;
   for (const NodePtr& side : call.arguments) {
@@ -109,7 +120,7 @@ NodePtr decimal_arithmetic(const Call& call, Operator op, const Type& common) {
                            Row&, const Value& left, const Value& right) {
     return on_decimals(op, {digits(left), scales.first}, {digits(right), scales.second}, type);
   };
-  return call.gives(type, compute, sides[0], sides[1]);
+  return operation(call, op, type, compute, sides);
 }
 
 NodePtr arithmetic(Call& call, Operator op) {
@@ -131,7 +142,7 @@ NodePtr arithmetic(Call& call, Operator op) {
     if (is_floating(type)) return fit_real(on_reals(op, real(a), real(b)), type);
     return fit_integer(on_integers(op, integer(a), integer(b)), type);
   };
-  return call.gives(type, compute, cast(sides[0], type), cast(sides[1], type));
+  return operation(call, op, type, compute, {cast(sides[0], type), cast(sides[1], type)});
 }
 
 Function operating(Operator op) {

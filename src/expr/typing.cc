@@ -144,7 +144,7 @@ Type unify(Nodes& values) {
 }
 
 Type narrowest_decimal(const Node& value) {
-  if (!value.is_constant() || !is_integral(value.type) || is_null(value.constant))
+  if (!value.is_constant() || value.owner || !is_integral(value.type) || is_null(value.constant))
     return as_decimal(value.type);
   int figures = 1;
   for (int64_t rest = integer(value.constant) / 10; rest != 0; rest /= 10) ++figures;

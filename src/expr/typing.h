@@ -19,7 +19,7 @@ NodePtr assignment_cast(const NodePtr& value, const Type& to);
 Type common_type(const Type& left, const Type& right);
 // Casts them all to their common type, and returns it.
 Type unify(Nodes& values);
-// The decimal type that holds an integral or decimal value. A constant needs only its own digits.
+// The decimal type that holds an integral or decimal value. A literal needs only its own digits.
 Type narrowest_decimal(const Node& value);
 
 }  // namespace keylake::expr

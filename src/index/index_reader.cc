@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "index/packing.h"
+#include "index/sort.h"
 
 namespace keylake {
 namespace {
@@ -36,6 +37,13 @@ void read_fences(ByteReader& in, size_t count, RawVector<Text>& texts, RawVector
     text = {next, fence.size()};
     next = std::ranges::copy(fence, next).out;
   }
+}
+
+// Eight bytes of a text, as a number that sorts as they do.
+Word head_of(Text text, size_t skipped) {
+  Word head = 0;
+  text.copy(reinterpret_cast<char*>(&head), sizeof head, std::min(skipped, text.size()));
+  return __builtin_bswap64(head);
 }
 
 }  // namespace
@@ -84,12 +92,24 @@ class IndexReader::Search {
     for (size_t i = 0; i < candidates_.size(); ++i) {
       const Key& key = keys_[candidates_[i]];
       if (block + 1 == fences_.size() || key < fences_[block]) continue;
-      block = std::lower_bound(fences_.begin() + block + 1, fences_.end() - 1, key) -
-              fences_.begin() - 1;
+      block = first_fence_from(block + 1, key) - 1;
       for (; block + 1 < fences_.size() && fences_[block] <= key; ++block) {
         visits_.push_back({.block = block, .first_candidate = i});
       }
     }
+  }
+
+  // The first, from `begin` on, that is not below `key`; the last if there is none before it.
+  size_t first_fence_from(size_t begin, const Key& key) const {
+    size_t end = fences_.size() - 1;
+    if constexpr (std::is_same_v<Key, Text>) {
+      const Word* heads = index_.fence_heads_.data();
+      const Word head = head_of(key, index_.shared_bytes_);
+      begin = std::lower_bound(heads + begin, heads + end, head) - heads;
+      if (heads[begin] != head) return begin;
+      end = std::upper_bound(heads + begin, heads + end, head) - heads;
+    }
+    return std::lower_bound(fences_.data() + begin, fences_.data() + end, key) - fences_.data();
   }
 
   // Returns the first visit that is left for the next batch.
@@ -127,10 +147,11 @@ class IndexReader::Search {
     const PackedNumbers sequences = sequenced ? PackedNumbers(in, count) : PackedNumbers();
     KeyCursor<Key> cursor(in, count);
     size_t next = visit.first_candidate;
-    for (size_t i = 0; i < count && next < candidates_.size(); ++i) {
+    for (size_t i = 0; i < count; ++i) {
       const Key key = cursor.next();
       if (key < keys_[candidates_[next]]) continue;
       while (next < candidates_.size() && keys_[candidates_[next]] < key) ++next;
+      if (next == candidates_.size() || fences_[visit.block + 1] < keys_[candidates_[next]]) break;
       for (size_t same = next; same < candidates_.size() && keys_[candidates_[same]] == key;
            ++same) {
         if (positions[i] >= index_.file_rows_) throw Corrupt("it names a row that is not there");
@@ -193,6 +214,10 @@ void IndexReader::parse_directory(std::string_view directory, std::string_view s
     }
     std::visit([&](auto& values) { read_fences(in, blocks + 1, values, fences_.storage); },
                fences_.values);
+    if (const auto* texts = std::get_if<RawVector<Text>>(&fences_.values)) {
+      shared_bytes_ = shared_prefix_length(texts->front(), texts->back());
+      for (const Text text : *texts) fence_heads_.push_back(head_of(text, shared_bytes_));
+    }
   }
   if (block_offsets_.back() + Filter::bytes_for(key_count_) + directory.size() != place_.length) {
     throw Corrupt("its parts do not add up to its length");
@@ -238,7 +263,7 @@ std::vector<Match> IndexReader::find(const SortedKeys& probes, const ReadRanges&
 
 size_t IndexReader::memory_bytes() const {
   return sizeof(*this) + whole_.size() + Filter::bytes_for(key_count_) + fences_.storage.size() +
-         block_offsets_.size() * (sizeof(uint64_t) + sizeof(Text));
+         block_offsets_.size() * (sizeof(uint64_t) + sizeof(Text) + sizeof(Word));
 }
 
 }  // namespace keylake

@@ -46,6 +46,9 @@ class IndexReader {
   uint64_t filter_checksum_ = 0;
   std::vector<uint64_t> block_offsets_{0};  // And the end of the last block.
   Keys fences_;                             // The first key of each block, and the last key.
+  // Of text fences, the bytes after those that all share. Searching these misses the cache less.
+  size_t shared_bytes_ = 0;
+  std::vector<Word> fence_heads_;
 
   mutable std::mutex filter_mutex_;
   mutable uint64_t unfiltered_probes_ = 0;
