@@ -10,7 +10,9 @@ struct Upserting : Loading {
   Filter deletes;
 
   void run() {
-    input.complete_rows = partial;
+    // Only then does absent mean something other than null.
+    const auto incomplete = std::make_shared<std::vector<uint32_t>>();
+    if (partial) input.incomplete_rows = incomplete;
     const Table table = open();
     write(table,
           Upsert{.data = data_for(table),
@@ -18,7 +20,8 @@ struct Upserting : Loading {
                  .partial = partial,
                  .delete_when = deletes.where,
                  .params = deletes.params(),
-                 .merge_schema = merge_schema});
+                 .merge_schema = merge_schema,
+                 .incomplete_rows = [incomplete] { return *incomplete; }});
   }
 };
 

@@ -12,6 +12,9 @@ namespace keylake::cli {
 // Gives batches, and then null.
 using Batches = std::function<Batch()>;
 
+// Is told of each row, by its place in the batch being read, that lacks a column.
+using Incomplete = std::function<void(size_t)>;
+
 class RowFile {
  public:
   virtual ~RowFile() = default;
@@ -26,7 +29,7 @@ class RowFile {
 std::vector<int> places_of(const arrow::Schema& wanted, const arrow::Schema& file);
 
 std::unique_ptr<RowFile> csv_file(Bytes bytes, char separator, std::vector<std::string> null_words);
-std::unique_ptr<RowFile> json_lines_file(Bytes bytes, bool complete_rows);
+std::unique_ptr<RowFile> json_lines_file(Bytes bytes, Incomplete incomplete);
 std::unique_ptr<RowFile> parquet_file(const Bytes& bytes);
 std::unique_ptr<RowFile> arrow_file(const Bytes& bytes);
 

@@ -25,12 +25,13 @@ std::string guess_format(const std::string& path, const Bytes& bytes) {
   return start.find('\t') < start.find_first_of(",\n") ? "tsv" : "csv";
 }
 
-std::unique_ptr<RowFile> open_file(const std::string& path, const InputOptions& options) {
+std::unique_ptr<RowFile> open_file(const std::string& path, const InputOptions& options,
+                                   const Incomplete& incomplete) {
   Bytes bytes(path);
   const std::string format = options.format.empty() ? guess_format(path, bytes) : options.format;
   if (format == "parquet") return parquet_file(bytes);
   if (format == "arrow") return arrow_file(bytes);
-  if (format == "jsonl") return json_lines_file(std::move(bytes), options.complete_rows);
+  if (format == "jsonl") return json_lines_file(std::move(bytes), incomplete);
   return csv_file(std::move(bytes), format == "tsv" ? '\t' : ',', options.null_words);
 }
 
@@ -46,9 +47,14 @@ class FileStream final : public arrow::RecordBatchReader {
   FileStream(std::vector<std::string> paths, const InputOptions& options,
              const arrow::Schema& known, const std::vector<std::string>& exact)
       : paths_(std::move(paths)) {
+    const auto incomplete = [this, rows = options.incomplete_rows](size_t place) {
+      if (rows) rows->push_back(rows_given_ + place);
+    };
     Shape columns;
     for (const std::string& path : paths_) {
-      naming(path, [&] { files_.emplace_back(open_file(path, options))->survey(columns, known); });
+      naming(path, [&] {
+        files_.emplace_back(open_file(path, options, incomplete))->survey(columns, known);
+      });
     }
     schema_ = arrow::schema(columns.fields(known.fields(), exact));
   }
@@ -64,6 +70,7 @@ class FileStream final : public arrow::RecordBatchReader {
       });
       if (*batch) break;
     }
+    if (*batch) rows_given_ += (*batch)->num_rows();
     return arrow::Status::OK();
   }
 
@@ -73,6 +80,7 @@ class FileStream final : public arrow::RecordBatchReader {
   Schema schema_;
   size_t current_ = 0;
   Batches batches_;
+  uint64_t rows_given_ = 0;
 };
 
 }  // namespace

@@ -12,8 +12,8 @@ namespace keylake::cli {
 struct InputOptions {
   std::string format;                   // If empty, each file's name or first bytes tell.
   std::vector<std::string> null_words;  // For CSV, besides an empty field.
-  // Refuse a JSON object that lacks a column, where null and absent would mean different things.
-  bool complete_rows = false;
+  // If set, it receives the number of each row that is a JSON object with a column absent.
+  std::shared_ptr<std::vector<uint32_t>> incomplete_rows;
 
   Arguments arguments();
 };

@@ -13,7 +13,7 @@
 namespace keylake::cli {
 namespace {
 
-constexpr size_t kBlockBytes = 1 << 20;
+constexpr size_t kReadBytes = 1 << 20;
 constexpr size_t kMaxLineBytes = 256 << 20;
 
 struct Objects {
@@ -30,7 +30,7 @@ class ObjectReader {
   Objects next() {
     Objects objects;
     while (objects.values.empty() && !ended_) {
-      const auto block = ok(stream_->Read(kBlockBytes));
+      const auto block = ok(stream_->Read(kReadBytes));
       ended_ = block->size() == 0;
       size_t searched = pending_.size();
       pending_ += ended_ ? "\n" : std::string_view(*block);
@@ -83,8 +83,8 @@ void see(const JsonValue& value, Shape& shape) {
 
 class JsonLinesFile final : public RowFile {
  public:
-  JsonLinesFile(Bytes bytes, bool complete_rows)
-      : bytes_(std::move(bytes)), complete_rows_(complete_rows) {}
+  JsonLinesFile(Bytes bytes, Incomplete incomplete)
+      : bytes_(std::move(bytes)), incomplete_(std::move(incomplete)) {}
 
   void survey(Shape& columns, const arrow::Schema& known) const override {
     ObjectReader reader(bytes_.stream());
@@ -100,15 +100,12 @@ class JsonLinesFile final : public RowFile {
 
   Batches read(const Schema& schema) const override {
     return [reader = ObjectReader(bytes_.stream()), schema,
-            complete = complete_rows_]() mutable -> Batch {
+            incomplete = incomplete_]() mutable -> Batch {
       const Objects some = reader.next();
       if (some.values.empty()) return nullptr;
       JsonValues objects;
       for (const JsonValue& object : some.values) {
-        if (complete && std::ssize(object.children) < schema->num_fields()) {
-          refuse("line {}: it lacks a member that others have; upsert such lines apart",
-                 some.line_numbers[objects.size()]);
-        }
+        if (std::ssize(object.children) < schema->num_fields()) incomplete(objects.size());
         objects.push_back(&object);
       }
       try {
@@ -123,13 +120,13 @@ class JsonLinesFile final : public RowFile {
 
  private:
   Bytes bytes_;
-  bool complete_rows_;
+  Incomplete incomplete_;
 };
 
 }  // namespace
 
-std::unique_ptr<RowFile> json_lines_file(Bytes bytes, bool complete_rows) {
-  return std::make_unique<JsonLinesFile>(std::move(bytes), complete_rows);
+std::unique_ptr<RowFile> json_lines_file(Bytes bytes, Incomplete incomplete) {
+  return std::make_unique<JsonLinesFile>(std::move(bytes), std::move(incomplete));
 }
 
 }  // namespace keylake::cli

@@ -81,6 +81,8 @@ class Reader {
  private:
   template <class Read>
   auto on_view(const Read& read) const;
+  template <class Part>
+  auto on_definition(Part part) const;
 };
 
 }  // namespace keylake

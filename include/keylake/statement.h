@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
@@ -37,8 +38,9 @@ struct Upsert {
   std::optional<std::string> delete_when{};
   Parameters params{};
   bool merge_schema = false;
-  // The numbers of input rows whose nulls stand for absent values. They must be deletes.
-  std::vector<uint32_t> incomplete_rows{};
+  // Once `data` has been read, gives the numbers of its rows whose nulls stand for absent values.
+  // They must be deletes.
+  std::function<std::vector<uint32_t>()> incomplete_rows{};
 };
 
 struct Delete {

@@ -67,6 +67,9 @@ class Transaction final : public Reader {
   Receipt commit(const WriteOptions& options = {});
   void rollback();
   bool is_open() const;
+  // Whether its `txn` had been reached when it began. Its writes then do nothing, even to its own
+  // reads.
+  bool is_replay() const;
 
  private:
   friend class Table;
@@ -100,8 +103,8 @@ class Table final : public Reader {
   // The newest first.
   std::vector<Commit> history(std::optional<int64_t> limit = {}) const;
   // Each time that a commit wrote, removed or moved one of these rows, oldest first: its version,
-  // time and operation, the `_event`, the row's address, and the row. By key, tombstones are listed
-  // too.
+  // time and operation, the `_event`, the row's address, and the row. Tombstones that they can be
+  // told by are listed too.
   std::shared_ptr<arrow::Table> row_history(const Data& keys) const;
   std::shared_ptr<arrow::Table> row_history(const std::string& where,
                                             const Parameters& params = {}) const;

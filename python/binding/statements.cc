@@ -49,8 +49,13 @@ Statement insert(nb::handle data, bool ignore, bool merge_schema) {
 
 Statement upsert(nb::handle data, bool last, bool partial, const Predicate& delete_when,
                  nb::handle params, bool merge_schema, const std::vector<uint32_t>& incomplete) {
-  return Upsert{import_data(data),         on_duplicate(last), partial,   delete_when,
-                import_parameters(params), merge_schema,       incomplete};
+  return Upsert{import_data(data),
+                on_duplicate(last),
+                partial,
+                delete_when,
+                import_parameters(params),
+                merge_schema,
+                [incomplete] { return incomplete; }};
 }
 
 Statement delete_where(const std::string& where, nb::handle params) {

@@ -81,7 +81,7 @@ void bind_transaction(nb::module_& module) {
                  given, [&](const WriteOptions& options) { return self.commit(options); }));
            })
       .def("rollback", &Transaction::rollback, nb::call_guard<WithoutGil>())
-      .def("is_open", &Transaction::is_open, nb::call_guard<WithoutGil>());
+      .def("is_replay", &Transaction::is_replay);
 }
 
 }  // namespace

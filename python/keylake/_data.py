@@ -7,7 +7,7 @@ from typing import Any, Protocol, TypeGuard
 import pyarrow as pa
 
 from keylake._errors import InvalidArgument
-from keylake._values import CONVERSION_ERRORS, field_type, to_array
+from keylake._values import CONVERSION_ERRORS, to_array
 
 
 class ArrowStream(Protocol):
@@ -16,18 +16,18 @@ class ArrowStream(Protocol):
 
 Data = ArrowStream | Sequence[Mapping[str, Any]]
 Keys = Data | Iterable[Any]
-# Gives the table's schema, for the few values whose type cannot be inferred.
-SchemaSource = Callable[[], pa.Schema]
+# Gives a column's type, for the few values whose own cannot be inferred.
+TypeOf = Callable[[str], pa.DataType | None]
 
 
-def rows(data: Data, schema: SchemaSource) -> ArrowStream:
+def rows(data: Data, type_of: TypeOf) -> ArrowStream:
     # Another thread may be half way through importing it.
     if isinstance(data, getattr(sys.modules.get("pandas"), "DataFrame", ())):
         return _from_pandas(data)
     if hasattr(data, "__arrow_c_stream__"):
         return data
     if _are_dicts(data):
-        return _from_dicts(data, schema)
+        return _from_dicts(data, type_of)
     raise InvalidArgument(
         "data must export an Arrow stream, as pyarrow, Polars, pandas and DuckDB tables do, "
         f"or be a list of dicts; this is a {type(data).__name__}"
@@ -52,13 +52,13 @@ def parameters(given: Mapping[str, Any] | None) -> ArrowStream | None:
         name: [list(v) if isinstance(v, set | frozenset | range) else v]
         for name, v in given.items()
     }
-    return _from_columns(values, lambda: None)
+    return _from_columns(values, lambda _: None)
 
 
-def keys(given: Any, columns: Callable[[], list[str]], schema: SchemaSource) -> ArrowStream:
+def keys(given: Any, columns: Callable[[], list[str]], type_of: TypeOf) -> ArrowStream:
     is_column = isinstance(given, pa.Array | pa.ChunkedArray) or hasattr(type(given), "dtype")
     if not is_column and hasattr(given, "__arrow_c_stream__"):
-        return rows(given, schema)
+        return rows(given, type_of)
     if isinstance(given, str | bytes | Mapping) or not isinstance(given, Iterable):
         raise InvalidArgument(f"keys must be a list, such as [{given!r}]")
     names = columns()
@@ -68,13 +68,15 @@ def keys(given: Any, columns: Callable[[], list[str]], schema: SchemaSource) -> 
     if not names or not values:
         return _table({})
     if isinstance(values[0], Mapping):
-        return rows(values, schema)
+        return rows(values, type_of)
     if len(names) == 1 and not isinstance(values[0], tuple):
-        return _from_columns({names[0]: values}, schema)
+        return _from_columns({names[0]: values}, type_of)
     for key in values:
         if not isinstance(key, tuple | list) or len(key) != len(names):
             raise InvalidArgument(f"each key must be a tuple of {names}, and {key!r} is not")
-    return _from_columns({name: [key[i] for key in values] for i, name in enumerate(names)}, schema)
+    return _from_columns(
+        {name: [key[i] for key in values] for i, name in enumerate(names)}, type_of
+    )
 
 
 def _are_dicts(data: object) -> TypeGuard[Sequence[Mapping[str, Any]]]:
@@ -96,7 +98,7 @@ def _from_pandas(frame: Any) -> ArrowStream:
     return table
 
 
-def _from_dicts(dicts: Sequence[Mapping[str, Any]], schema: SchemaSource) -> ArrowStream:
+def _from_dicts(dicts: Sequence[Mapping[str, Any]], type_of: TypeOf) -> ArrowStream:
     names = list(dicts[0]) if dicts else []
     if dicts and (not names or not all(isinstance(name, str) for name in names)):
         raise InvalidArgument(f"a row must map column names to values, not be {dicts[0]!r}")
@@ -106,11 +108,11 @@ def _from_dicts(dicts: Sequence[Mapping[str, Any]], schema: SchemaSource) -> Arr
             raise InvalidArgument(
                 f"only one of rows 0 and {number} has the column {odd!r}; give None for a null"
             )
-    return _from_columns({name: [row[name] for row in dicts] for name in names}, schema)
+    return _from_columns({name: [row[name] for row in dicts] for name in names}, type_of)
 
 
-def _from_columns(columns: Mapping[str, list[Any]], schema: SchemaSource) -> ArrowStream:
+def _from_columns(columns: Mapping[str, list[Any]], type_of: TypeOf) -> ArrowStream:
     def array(name: str) -> pa.Array:
-        return to_array(name, columns[name], lambda: field_type(schema(), name))
+        return to_array(name, columns[name], lambda: type_of(name))
 
     return _table({name: array(name) for name in columns})

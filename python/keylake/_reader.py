@@ -8,6 +8,7 @@ import pyarrow as pa
 from keylake import _arguments, _core, _data
 from keylake._arguments import Names, Params
 from keylake._records import FileDetails
+from keylake._values import field_type
 
 if TYPE_CHECKING:
     import pandas
@@ -103,7 +104,10 @@ class Reader:
         return self._native.get(self._keys(keys), _read_options(columns).columns)
 
     def _keys(self, keys: _data.Keys) -> _data.ArrowStream:
-        return _data.keys(keys, self._native.primary_key, self._native.schema)
+        return _data.keys(keys, self._native.primary_key, self._type_of)
+
+    def _type_of(self, column: str) -> pa.DataType | None:
+        return field_type(self.schema, column)
 
 
 def _read_options(

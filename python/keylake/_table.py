@@ -58,7 +58,7 @@ class Table(Writer[Receipt]):
     ) -> Transaction:
         """Begin a transaction on `version`, by default the newest. The options bound all of it."""
         return Transaction(
-            self._native.transaction(integer("version", version), write_options(options))
+            self._native.transaction(integer("version", version), write_options(options)), self
         )
 
     def history(self, limit: int | None = None) -> list[Commit]:
@@ -74,7 +74,7 @@ class Table(Writer[Receipt]):
         """Each time that a commit wrote, removed or moved one of these rows, oldest first.
 
         It gives the commit's version, time and operation, the `_event`, the row's file and
-        position, and the row. By key, it also lists tombstones.
+        position, and the row. It also lists tombstones, if the key and sequence tell them.
         """
         if where is not None and keys is None:
             return self._native.history_where(

@@ -3,8 +3,11 @@
 from collections.abc import Callable
 from typing import Self, Unpack
 
+import pyarrow as pa
+
 from keylake import _core
 from keylake._arguments import WriteOptions, write_options
+from keylake._reader import Reader
 from keylake._records import Receipt
 from keylake._writer import Writer
 
@@ -18,10 +21,16 @@ class Transaction(Writer[None]):
 
     _native: _core.Transaction
 
-    def __init__(self, native: _core.Transaction) -> None:
+    def __init__(self, native: _core.Transaction, table: Reader) -> None:
         self._native = native
+        self._table = table
         self._ended_by_caller = False
         self.receipt: Receipt | None = None
+
+    @property
+    def replayed(self) -> bool:
+        """Whether its `txn` had been reached when it began, so that its writes do nothing."""
+        return self._native.is_replay()
 
     def commit(self, **options: Unpack[WriteOptions]) -> Receipt:
         """Raises Conflict only if something that the transaction read has changed."""
@@ -44,6 +53,10 @@ class Transaction(Writer[None]):
         elif not self._ended_by_caller:
             # This raises if the block swallowed a refusal, which must not pass for success.
             self.commit()
+
+    def _type_of(self, column: str) -> pa.DataType | None:
+        """Reading its own schema would make any new column a conflict."""
+        return self._table._type_of(column) or super()._type_of(column)
 
     def _write(self, statement: Callable[[], _core.Statement], options: WriteOptions) -> None:
         try:

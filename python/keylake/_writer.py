@@ -179,7 +179,7 @@ class Writer(Reader, ABC, Generic[Result]):
         return self._write(statement, options)
 
     def _rows(self, data: Data) -> _data.ArrowStream:
-        return _data.rows(data, self._native.schema)
+        return _data.rows(data, self._type_of)
 
     @abstractmethod
     def _write(self, statement: Callable[[], Statement], options: WriteOptions) -> Result:

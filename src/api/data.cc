@@ -9,16 +9,15 @@ namespace keylake {
 namespace {
 
 template <class Pointer>
-const Pointer& not_null(const Pointer& rows) {
+Pointer not_null(Pointer rows) {
   if (!rows) throw InvalidArgument("the data is a null pointer");
   return rows;
 }
 
 }  // namespace
 
-Data::Data(std::shared_ptr<arrow::RecordBatchReader> stream) : stream_(std::move(stream)) {
-  not_null(stream_);
-}
+Data::Data(std::shared_ptr<arrow::RecordBatchReader> stream)
+    : stream_(not_null(std::move(stream))) {}
 
 Data::Data(const std::shared_ptr<arrow::Table>& table)
     : stream_(std::make_shared<arrow::TableBatchReader>(not_null(table))) {}

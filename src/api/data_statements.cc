@@ -1,5 +1,6 @@
 // The statements that take rows, each as the rules of a merge.
 #include <algorithm>
+#include <ranges>
 
 #include <arrow/record_batch.h>
 #include <arrow/type.h>
@@ -58,19 +59,25 @@ OperationPtr deleting(const Data& data, const Key& key, const delta::Schema& col
                  with);
 }
 
-void require_deletes(const Source& source, const RowSet& rows, const MergeRules& rules,
-                     const expr::Formula& is_delete, std::string_view complaint,
-                     const Preparation& with) {
-  if (rows.empty()) return;
+// The first of the source's `rows` that `is_delete` is not true of.
+std::optional<Position> first_other(const Source& source, const RowSet& rows,
+                                    const std::optional<expr::Formula>& is_delete,
+                                    const MergeRules& rules, const Preparation& with) {
+  if (rows.empty()) return std::nullopt;
+  if (!is_delete) return rows.nth(0);
   const delta::Schema& columns = source.layout().columns;
-  Sieve deletes(
-      with.files,
-      expr::Expression::predicate(is_delete, {.source = columns, .constants = rules.constants}),
-      column_reader(with.files, columns), with.deadline);
-  if (count_rows(deletes.keep(source.addresses(rows))) < rows.size()) {
-    fail<InvalidArgument>("{}, which only a delete may; give every column, or upsert with partial",
-                          complaint);
-  }
+  const auto test =
+      expr::Expression::predicate(*is_delete, {.source = columns, .constants = rules.constants});
+  Sieve deletes(with.files, test, column_reader(with.files, columns), with.deadline);
+  const auto all_are_deletes = [&](const RowSet& some) {
+    return count_rows(deletes.keep(source.addresses(some))) == some.size();
+  };
+  if (all_are_deletes(rows)) return std::nullopt;
+  const auto ends = std::views::iota(Position{0}, rows.nth(rows.size() - 1));
+  return std::ranges::partition_point(
+             ends,
+             [&](Position last) { return all_are_deletes(rows & RowSet::range(0, last + 1)); }) -
+         ends.begin();
 }
 
 void add_rule(const MergeClause& clause, MergeRules& rules, JsonWriter& record) {
@@ -149,8 +156,7 @@ OperationPtr operation_for(const Upsert& upsert, const Preparation& with) {
   }
   if (upsert.partial)
     rules.parameters["partial"] = JsonWriter().strings(columns_of(upsert.data)).take();
-  // Even if the input has every column today, the table may gain one before this commits.
-  rules.matched.push_back(copying(upsert.partial ? Action::kWrite : Action::kTake));
+  rules.matched.push_back(copying(Action::kTake));
   rules.unmatched.push_back(copying(Action::kTake));
 
   auto source = stage(upsert.data, key, rules,
@@ -158,14 +164,21 @@ OperationPtr operation_for(const Upsert& upsert, const Preparation& with) {
                        .merge_schema = upsert.merge_schema,
                        .keys_required = true},
                       with);
-  if (is_delete) {
-    require_deletes(*source, lacking && !upsert.partial ? source->all_rows() : RowSet(), rules,
-                    *is_delete,
-                    fmt::format("the input lacks the column '{}'", lacking.value_or("")), with);
-    require_deletes(*source, RowSet::of(upsert.incomplete_rows) & source->all_rows(), rules,
-                    *is_delete, "a row lacks a column that others have", with);
-  } else if (!upsert.incomplete_rows.empty()) {
-    throw InvalidArgument("incomplete rows must be deletes, and nothing marks any as one");
+  if (lacking && !upsert.partial &&
+      first_other(*source, source->all_rows(), is_delete, rules, with)) {
+    fail<InvalidArgument>(
+        "the input lacks the column '{}', which only a delete may; give every column, or upsert "
+        "with partial",
+        *lacking);
+  }
+  const RowSet incomplete =
+      upsert.incomplete_rows ? RowSet::of(upsert.incomplete_rows()) : RowSet();
+  if (const auto row =
+          first_other(*source, incomplete & source->all_rows(), is_delete, rules, with)) {
+    fail<InvalidArgument>(
+        "row {} (counting from 0) lacks a column that others have, which only a delete may; upsert "
+        "such rows apart",
+        *row);
   }
   return merging(upsert.data, std::move(source), rules, with);
 }

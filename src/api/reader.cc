@@ -16,15 +16,15 @@ namespace {
 
 using detail::View;
 
-// With no columns, only the number of rows was read. Rows that have only moved are the same.
-void note_read(const View& view, const std::shared_ptr<Selection>& selection,
-               delta::Schema columns) {
+// Rows that have only moved are the same. A read that named no columns saw whole rows, so a value
+// in a column that is new counts too. With an empty list, only the number of rows was read.
+void note_read(const View& view, const std::shared_ptr<Selection>& selection, Columns columns) {
   if (!view.on_read) return;
   view.on_read([&files = view.engine->files, selection, seen = view.state.files,
                 columns = std::move(columns)](const State& state) {
-    return columns.empty() ? selection->count(seen) == selection->count(state.files)
-                           : same_values(files, selection->select(seen),
-                                         selection->select(state.files), columns);
+    if (columns && columns->empty()) return selection->count(seen) == selection->count(state.files);
+    return same_values(files, selection->select(seen), selection->select(state.files),
+                       project(state.table().schema(), columns));
   });
 }
 
@@ -34,10 +34,10 @@ std::shared_ptr<Selection> selection_for(const View& view, const std::optional<s
                     Deadline());
 }
 
-Rows select(const View& view, const ReadOptions& options, const delta::Schema& columns) {
+Rows select(const View& view, const ReadOptions& options) {
   const auto selection = selection_for(view, options.where, options.params);
   Rows rows = selection->select(view.state.files);
-  note_read(view, selection, columns);
+  note_read(view, selection, options.columns);
   return rows;
 }
 
@@ -120,20 +120,33 @@ int64_t Reader::version() const {
   return on_view([](const View& view, const Definition&) { return view.version; });
 }
 
+template <class Part>
+auto Reader::on_definition(Part part) const {
+  return on_view([&](const View& view, const Definition& table) {
+    auto seen = part(table);
+    if (view.on_read)
+      view.on_read([part, seen](const State& state) { return part(state.table()) == seen; });
+    return seen;
+  });
+}
+
 SchemaPtr Reader::schema() const {
-  return on_view([](const View&, const Definition& table) { return shown_schema(table.schema()); });
+  return shown_schema(on_definition(std::mem_fn(&Definition::schema)));
 }
-
-Names Reader::primary_key() const {
-  return on_view([](const View&, const Definition& table) { return table.primary_key(); });
-}
-
+Names Reader::primary_key() const { return on_definition(std::mem_fn(&Definition::primary_key)); }
 std::vector<Names> Reader::unique() const {
-  return on_view([](const View&, const Definition& table) { return table.unique(); });
+  return on_definition(std::mem_fn(&Definition::unique));
+}
+Names Reader::partition_by() const {
+  return on_definition(std::mem_fn(&Definition::partition_columns));
 }
 
 std::optional<std::string> Reader::sequence_by() const {
-  return on_view([](const View&, const Definition& table) { return table.sequence_by(); });
+  return on_definition(std::mem_fn(&Definition::sequence_by));
+}
+
+StringMap Reader::properties() const {
+  return on_definition([](const Definition& table) { return table.metadata().configuration; });
 }
 
 MarkValues Reader::marks() const {
@@ -144,15 +157,6 @@ MarkValues Reader::marks() const {
       });
     return view.state.marks.all();
   });
-}
-
-Names Reader::partition_by() const {
-  return on_view([](const View&, const Definition& table) { return table.partition_columns(); });
-}
-
-StringMap Reader::properties() const {
-  return on_view(
-      [](const View&, const Definition& table) { return table.metadata().configuration; });
 }
 
 std::vector<FileDetails> Reader::files() const {
@@ -168,7 +172,7 @@ std::vector<FileDetails> Reader::files() const {
 TablePtr Reader::read(const ReadOptions& options) const {
   return on_view([&](const View& view, const Definition& table) {
     const delta::Schema columns = project(table.schema(), options.columns);
-    const Rows rows = select(view, options, columns);
+    const Rows rows = select(view, options);
     return show_rows(read_rows(view.engine->files, rows, columns), shown_schema(columns));
   });
 }
@@ -176,7 +180,7 @@ TablePtr Reader::read(const ReadOptions& options) const {
 std::unique_ptr<Scan> Reader::scan(const ReadOptions& options) const {
   return on_view([&](const View& view, const Definition& table) {
     const delta::Schema columns = project(table.schema(), options.columns);
-    return std::make_unique<TableScan>(view.engine, select(view, options, columns), columns);
+    return std::make_unique<TableScan>(view.engine, select(view, options), columns);
   });
 }
 
@@ -184,7 +188,7 @@ int64_t Reader::count(const std::optional<std::string>& where, const Parameters&
   return on_view([&](const View& view, const Definition&) {
     const auto selection = selection_for(view, where, params);
     const auto count = static_cast<int64_t>(selection->count(view.state.files));
-    note_read(view, selection, {});
+    note_read(view, selection, Names());
     return count;
   });
 }
@@ -198,8 +202,10 @@ TablePtr Reader::get(const Data& keys, const Columns& columns) const {
         std::make_shared<KeyLookup>(files, key, fit_input(keys.stream(), key.columns()));
     const Rows found = lookup->select(view.state.files);
     // Which keys were found is part of the answer, whichever columns were asked for.
-    delta::Schema seen = wanted;
-    std::ranges::copy(key.columns(), std::back_inserter(seen));
+    Columns seen = columns;
+    for (const std::string& part : key.names()) {
+      if (seen && !has_name(*seen, part)) seen->push_back(part);
+    }
     note_read(view, lookup, std::move(seen));
     return show_rows(take(read_rows(files, found, wanted), order_of(lookup->askers(found))),
                      shown_schema(wanted));

@@ -70,9 +70,15 @@ TablePtr Table::row_history(const Data& keys) const {
 TablePtr Table::row_history(const std::string& where, const Parameters& params) const {
   return detail::on_table(uri(), [&] {
     const detail::View seen = view();
-    Where rows(seen.engine->files, seen.state.table(), expr::Formula(where), {params, seen.now},
-               Deadline());
-    return events_of(seen, rows, nullptr);
+    const Definition& table = seen.state.table();
+    const expr::Formula predicate(where);
+    Where rows(seen.engine->files, table, predicate, {params, seen.now}, Deadline());
+    const bool fits_tombstones =
+        std::ranges::all_of(table.schema(), [&](const delta::Field& column) {
+          return !predicate.mentions(column.name) || has_name(table.primary_key(), column.name) ||
+                 column.name == table.sequence_by();
+        });
+    return events_of(seen, rows, fits_tombstones ? &rows : nullptr);
   });
 }
 

@@ -22,6 +22,8 @@ class Work {
 
   const std::string& uri() const { return uri_; }
 
+  bool replayed() const { return is_replay_; }
+
   View view() {
     const auto lock = lock_open();
     View view = view_;
@@ -144,5 +146,7 @@ Receipt Transaction::commit(const WriteOptions& options) {
 void Transaction::rollback() { work_->end(); }
 
 bool Transaction::is_open() const { return work_->is_open(); }
+
+bool Transaction::is_replay() const { return work_->replayed(); }
 
 }  // namespace keylake

@@ -172,10 +172,11 @@ std::vector<Match> Files::find(const FilePtr& file, const Key& key,
                                                  reader(*file));
           });
       return index->find(probes, reader(*file));
-    } catch (const Corrupt&) {
-      // An index only saves work: the key columns below give the same answer.
-    } catch (const NotFound&) {
-      // As they give the same error, with its explanation.
+    } catch (const Unavailable&) {
+      throw;
+    } catch (const Error&) {
+      // An index only saves work: the key columns give the same answer, or say what is wrong.
+      return keys(file, key)->find(probes);
     }
   return keys(file, key)->find(probes);
 }

@@ -17,7 +17,7 @@ Layout Layout::tombstones(const Definition& table) {
 
 bool Layout::serves_as(const Layout& other) const {
   const auto row = [](const Layout& layout) {
-    return delta::Type{.kind = delta::Kind::kStruct, .children = layout.columns};
+    return delta::Type{delta::Kind::kStruct, layout.columns};
   };
   return folder == other.folder && partition_columns == other.partition_columns &&
          delta::widens(row(*this), row(other));

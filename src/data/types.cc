@@ -125,7 +125,7 @@ class FieldConversion {
       case Id::UINT32:
         return {Kind::kLong};
       case Id::UINT64:
-        return {.kind = Kind::kDecimal, .precision = 20};
+        return {Kind::kDecimal, 20};
       case Id::HALF_FLOAT:
       case Id::FLOAT:
         return {Kind::kFloat};
@@ -163,23 +163,21 @@ class FieldConversion {
     if (const auto* decimal = dynamic_cast<const arrow::DecimalType*>(&type)) {
       const int scale = std::max(decimal->scale(), 0);
       const int precision = std::max(decimal->precision() - decimal->scale(), 0) + scale;
-      if (precision <= 38) return {.kind = Kind::kDecimal, .precision = precision, .scale = scale};
+      if (precision <= 38) return {Kind::kDecimal, precision, scale};
     } else if (type.id() == Id::STRUCT && type.num_fields() > 0) {
-      return {.kind = Kind::kStruct,
-              .children = convert_all(type.fields(), path_, depth + 1, voids_)};
+      return {Kind::kStruct, convert_all(type.fields(), path_, depth + 1, voids_)};
     } else if (const auto* map = dynamic_cast<const arrow::MapType*>(&type)) {
       const size_t sizes_before_key = sizes_.size();
       delta::Field key{"key", convert(*map->key_type(), depth + 1), false};
       sizes_.resize(sizes_before_key);
       delta::Field value{"value", convert(*map->item_type(), depth + 1),
                          map->item_field()->nullable()};
-      return {.kind = Kind::kMap, .children = {std::move(key), std::move(value)}};
+      return {Kind::kMap, delta::Schema{std::move(key), std::move(value)}};
     } else if (const auto* list = dynamic_cast<const arrow::BaseListType*>(&type)) {
       const auto* fixed = dynamic_cast<const arrow::FixedSizeListType*>(list);
       sizes_.push_back(fixed != nullptr ? fixed->list_size() : -1);
-      return {.kind = Kind::kArray,
-              .children = {{"element", convert(*list->value_type(), depth + 1),
-                            list->value_field()->nullable()}}};
+      return {Kind::kArray, delta::Schema{{"element", convert(*list->value_type(), depth + 1),
+                                           list->value_field()->nullable()}}};
     }
     fail<InvalidArgument>("column '{}' has the type {}, which Delta cannot store; cast it first",
                           path_, type.ToString());

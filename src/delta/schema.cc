@@ -60,7 +60,7 @@ Type parse_decimal(std::string name) {
       *scale < 0 || *scale > *precision) {
     fail<Corrupt>("the schema has the malformed type '{}'", name);
   }
-  return {.kind = Kind::kDecimal, .precision = *precision, .scale = *scale};
+  return {Kind::kDecimal, *precision, *scale};
 }
 
 Type parse_type(const Json& json);
@@ -86,7 +86,7 @@ Type parse_type(const Json& json) {
   if (name.starts_with("decimal(")) return parse_decimal(name);
   const auto* const known = std::ranges::find(kKindNames, name);
   if (known == kKindNames.end()) fail<Unsupported>("keylake cannot read the type '{}'", name);
-  Type type{.kind = static_cast<Kind>(known - kKindNames.begin())};
+  Type type{static_cast<Kind>(known - kKindNames.begin())};
   if (type.kind == Kind::kDecimal) {
     type.precision = 10;
   } else if (type.kind == Kind::kArray) {
@@ -103,6 +103,10 @@ Type parse_type(const Json& json) {
 }
 
 }  // namespace
+
+Type::Type() = default;
+Type::Type(Kind scalar, int digits, int places) : kind(scalar), precision(digits), scale(places) {}
+Type::Type(Kind nested, Schema parts) : kind(nested), children(std::move(parts)) {}
 
 bool Type::operator==(const Type&) const = default;
 

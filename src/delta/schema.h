@@ -33,10 +33,15 @@ enum class Kind : uint8_t {
 struct Field;
 
 struct Type {
+  // Not an aggregate: Clang cannot give `children` a default until Field is complete.
+  Type();
+  Type(Kind scalar, int digits = 0, int places = 0);  // NOLINT(google-explicit-constructor)
+  Type(Kind nested, std::vector<Field> parts);
+
   Kind kind = Kind::kVoid;
   int precision = 0;  // Of a decimal.
   int scale = 0;
-  std::vector<Field> children{};  // An element, a key and a value, or a struct's fields.
+  std::vector<Field> children;  // An element, a key and a value, or a struct's fields.
 
   bool is_nested() const { return kind >= Kind::kArray; }
   // "long", "decimal(9,2)", "array<string>".

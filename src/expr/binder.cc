@@ -61,7 +61,8 @@ class Binder {
       case Syntax::Kind::kNumber:
         return number_literal(syntax.text, syntax.at);
       case Syntax::Kind::kString:
-        return constant({Kind::kString}, std::string_view(syntax.text), syntax.at);
+      case Syntax::Kind::kDoubleQuoted:
+        return quoted(syntax);
       case Syntax::Kind::kParameter:
         return constants_of(parameter(syntax), syntax).front();
       case Syntax::Kind::kName:
@@ -73,6 +74,14 @@ class Binder {
       default:
         return call(syntax);
     }
+  }
+
+  // delta-rs writes the names in its constraints between double quotes.
+  NodePtr quoted(const Syntax& syntax) const {
+    const bool may_be_name =
+        syntax.kind == Syntax::Kind::kDoubleQuoted && scope_.constants.of_constraint();
+    NodePtr named = may_be_name ? column(scope_.target, syntax.text, syntax.at) : nullptr;
+    return named ? named : constant({Kind::kString}, std::string_view(syntax.text), syntax.at);
   }
 
   ArrayPtr parameter(const Syntax& syntax) const {

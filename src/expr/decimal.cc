@@ -44,7 +44,7 @@ std::pair<Wide, Wide> long_division(const Wide& dividend, const Wide& divisor) {
 Type decimal_type(int precision, int scale) {
   if (precision > kMaxDigits)
     scale = std::max(kMaxDigits - (precision - scale), std::min(scale, 6));
-  return {.kind = Kind::kDecimal, .precision = std::min(precision, kMaxDigits), .scale = scale};
+  return {Kind::kDecimal, std::min(precision, kMaxDigits), scale};
 }
 
 Type as_decimal(const Type& type) {

@@ -38,7 +38,8 @@ auto showing(std::string_view text, const Work& work) try {
 }
 
 bool mentions(const Syntax& syntax, std::string_view name) {
-  const bool is_name = syntax.kind == Syntax::Kind::kName || syntax.kind == Syntax::Kind::kField;
+  const bool is_name = syntax.kind == Syntax::Kind::kName || syntax.kind == Syntax::Kind::kField ||
+                       syntax.kind == Syntax::Kind::kDoubleQuoted;
   return (is_name && equal_ignoring_case(syntax.text, name)) ||
          std::ranges::any_of(syntax.operands,
                              [&](const Syntax& part) { return mentions(part, name); });

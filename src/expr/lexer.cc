@@ -8,8 +8,6 @@
 namespace keylake::expr {
 namespace {
 
-using Kind = Token::Kind;
-
 bool is_digit(char byte) { return byte >= '0' && byte <= '9'; }
 bool is_blank(char byte) { return byte == ' ' || (byte >= '\t' && byte <= '\r'); }
 
@@ -25,13 +23,15 @@ bool Token::is(std::string_view spelling) const {
 }
 
 Token Lexer::next() {
+  using Kind = Token::Kind;
   skip_blanks();
   const size_t start = at_;
   const auto taken = [&](Kind kind) {
     return Token{kind, std::string(text_.substr(start, at_ - start)), start};
   };
   if (at_ == text_.size()) return taken(Kind::kEnd);
-  if (peek() == '\'' || peek() == '"') return {Kind::kString, quoted(), start};
+  if (peek() == '\'') return {Kind::kString, quoted(), start};
+  if (peek() == '"') return {Kind::kDoubleQuoted, quoted(), start};
   if (peek() == '`') return {Kind::kQuotedName, quoted(), start};
   if (is_digit(peek()) || (peek() == '.' && is_digit(peek(1)))) {
     skip_number();

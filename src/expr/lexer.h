@@ -8,7 +8,7 @@
 namespace keylake::expr {
 
 struct Token {
-  enum class Kind : uint8_t { kEnd, kWord, kQuotedName, kNumber, kString, kSymbol };
+  enum class Kind : uint8_t { kEnd, kWord, kQuotedName, kNumber, kString, kDoubleQuoted, kSymbol };
 
   Kind kind = Kind::kEnd;
   std::string text;  // Without quotes or escapes.

@@ -212,8 +212,7 @@ NodePtr rounding(Call& call) {
     if (is_floating(type)) return fit_real(round_real(real(value), places), type);
     const Decimal exact{is_integral(from) ? integer(value) : digits(value), from.scale};
     const int kept = std::min(places, from.scale);
-    const Decimal rounded{
-        rescale(exact, {.kind = Kind::kDecimal, .precision = kMaxDigits, .scale = kept}), kept};
+    const Decimal rounded{rescale(exact, {Kind::kDecimal, kMaxDigits, kept}), kept};
     return is_integral(type)
                ? Value(fit_integer(rescale(rounded, decimal_type(kMaxDigits, 0)), type))
                : rescale(rounded, type);

@@ -11,14 +11,14 @@
 namespace keylake::expr {
 namespace {
 
-using Kind = Syntax::Kind;
+using Shape = Syntax::Kind;
 using Operands = std::vector<Syntax>;
 
 [[noreturn]] void too_deep(size_t at) {
   fault_at(at, "operations are nested more than {} deep", kMaxDepth);
 }
 
-Syntax make(Kind kind, std::string text, size_t at, Operands operands) {
+Syntax make(Shape kind, std::string text, size_t at, Operands operands) {
   int depth = 0;
   for (const Syntax& operand : operands) depth = std::max(depth, operand.depth + 1);
   if (depth > kMaxDepth) too_deep(at);
@@ -36,7 +36,7 @@ Operands operands_of(Each... each) {
 
 template <class... Each>
 Syntax call(std::string name, size_t at, Each... each) {
-  return make(Kind::kCall, std::move(name), at, operands_of(std::move(each)...));
+  return make(Shape::kCall, std::move(name), at, operands_of(std::move(each)...));
 }
 
 Syntax negated_if(bool negated, size_t at, Syntax test) {
@@ -79,7 +79,8 @@ class Parser {
   }
 
   Token name(std::string_view what) {
-    if (token_.kind != Token::Kind::kWord && token_.kind != Token::Kind::kQuotedName)
+    if (token_.kind != Token::Kind::kWord && token_.kind != Token::Kind::kQuotedName &&
+        token_.kind != Token::Kind::kDoubleQuoted)
       expected(what);
     return take();
   }
@@ -102,7 +103,7 @@ class Parser {
     const size_t at = token_.at;
     Operands terms = first.calls(word) ? std::move(first.operands) : operands_of(std::move(first));
     while (accept(word)) terms.push_back((this->*level)());
-    return make(Kind::kCall, word, at, std::move(terms));
+    return make(Shape::kCall, word, at, std::move(terms));
   }
 
   Syntax negation() {
@@ -131,7 +132,7 @@ class Parser {
     } else {
       expected("BETWEEN, IN or LIKE");
     }
-    return negated_if(negated, at, make(Kind::kCall, std::move(form), at, std::move(operands)));
+    return negated_if(negated, at, make(Shape::kCall, std::move(form), at, std::move(operands)));
   }
 
   Syntax is_test(Syntax subject, size_t at) {
@@ -166,7 +167,7 @@ class Parser {
     if (!at_any({"-", "+"})) return suffixed(primary());
     const Token sign = take();
     if (sign.text == "-" && token_.kind == Token::Kind::kNumber) {
-      return suffixed({Kind::kNumber, "-" + take().text, sign.at});
+      return suffixed({Shape::kNumber, "-" + take().text, sign.at});
     }
     return call(sign.text == "-" ? "negative" : "positive", sign.at, nested(&Parser::signed_value));
   }
@@ -175,23 +176,24 @@ class Parser {
     while (at_any({".", "::"})) {
       const Token symbol = take();
       value = symbol.text == "."
-                  ? make(Kind::kField, name("a field's name").text, symbol.at + 1,
+                  ? make(Shape::kField, name("a field's name").text, symbol.at + 1,
                          operands_of(std::move(value)))
-                  : make(Kind::kCast, type_name(), symbol.at, operands_of(std::move(value)));
+                  : make(Shape::kCast, type_name(), symbol.at, operands_of(std::move(value)));
     }
     return value;
   }
 
   Syntax primary() {
     const size_t at = token_.at;
-    if (token_.kind == Token::Kind::kNumber) return {Kind::kNumber, take().text, at};
-    if (token_.kind == Token::Kind::kQuotedName) return {Kind::kName, take().text, at};
+    if (token_.kind == Token::Kind::kNumber) return {Shape::kNumber, take().text, at};
+    if (token_.kind == Token::Kind::kQuotedName) return {Shape::kName, take().text, at};
+    if (token_.kind == Token::Kind::kDoubleQuoted) return {Shape::kDoubleQuoted, take().text, at};
     if (token_.kind == Token::Kind::kString) {
       std::string text;
       while (token_.kind == Token::Kind::kString) text += take().text;
-      return {Kind::kString, std::move(text), at};
+      return {Shape::kString, std::move(text), at};
     }
-    if (accept(":")) return {Kind::kParameter, name("a parameter's name").text, at};
+    if (accept(":")) return {Shape::kParameter, name("a parameter's name").text, at};
     if (accept("(")) {
       Syntax inside = expression();
       expect(")");
@@ -206,23 +208,23 @@ class Parser {
 
   Syntax after_word(const Token& word) {
     const std::string lower = to_lower(word.text);
-    if (lower == "null") return {Kind::kNull, "", word.at};
+    if (lower == "null") return {Shape::kNull, "", word.at};
     if (lower == "true" || lower == "false") return call(lower, word.at);
     if (lower == "case") return cases(word.at);
     if (lower == "interval" &&
         (token_.kind == Token::Kind::kNumber || token_.kind == Token::Kind::kString)) {
       return interval(word.at);
     }
-    if (token_.kind == Token::Kind::kString) {
+    if (token_.kind == Token::Kind::kString || token_.kind == Token::Kind::kDoubleQuoted) {
       return lower == "x" ? call("unhex", word.at, primary())
-                          : make(Kind::kCast, lower, word.at, operands_of(primary()));
+                          : make(Shape::kCast, lower, word.at, operands_of(primary()));
     }
-    if (!token_.is("(")) return {Kind::kName, word.text, word.at};
+    if (!token_.is("(")) return {Shape::kName, word.text, word.at};
     if (lower == "cast" || lower == "try_cast" || lower == "extract")
       return worded_call(lower, word.at);
     Operands arguments;
     list(arguments);
-    return make(Kind::kCall, lower, word.at, std::move(arguments));
+    return make(Shape::kCall, lower, word.at, std::move(arguments));
   }
 
   void list(Operands& into) {
@@ -244,9 +246,9 @@ class Parser {
     }
     Syntax value = expression();
     expect("as");
-    Syntax type{Kind::kString, type_name(), at};
+    Syntax type{Shape::kString, type_name(), at};
     expect(")");
-    return function == "cast" ? make(Kind::kCast, type.text, at, operands_of(std::move(value)))
+    return function == "cast" ? make(Shape::kCast, type.text, at, operands_of(std::move(value)))
                               : call(function, at, std::move(value), std::move(type));
   }
 
@@ -270,16 +272,16 @@ class Parser {
       expect("then");
       operands.push_back(expression());
     } while (token_.is("when"));
-    operands.push_back(accept("else") ? expression() : Syntax{Kind::kNull, "", at});
+    operands.push_back(accept("else") ? expression() : Syntax{Shape::kNull, "", at});
     expect("end");
-    return make(Kind::kCall, has_subject ? "case of" : "case when", at, std::move(operands));
+    return make(Shape::kCall, has_subject ? "case of" : "case when", at, std::move(operands));
   }
 
   // INTERVAL 7 DAYS, INTERVAL '7' DAY or INTERVAL '7 days'.
   Syntax interval(size_t at) {
     std::string text = take().text;
     if (text.find(' ') == std::string::npos) text += " " + name("a unit such as DAYS").text;
-    return call("interval", at, Syntax{Kind::kString, to_lower(text), at});
+    return call("interval", at, Syntax{Shape::kString, to_lower(text), at});
   }
 
   Lexer lexer_;

@@ -12,7 +12,9 @@ namespace keylake::expr {
 // What stays the same through a statement, however often it is planned.
 struct Constants {
   BatchPtr parameters{};         // One row, or null.
-  std::optional<int64_t> now{};  // In microseconds. Nothing where the time may not be used.
+  std::optional<int64_t> now{};  // In microseconds. A constraint has none.
+
+  bool of_constraint() const { return !now; }
 };
 
 // The columns of a table, of an input, or of both. Each has a slot: the table's come first.

@@ -16,6 +16,7 @@ struct Syntax {
     kNull,
     kNumber,
     kString,
+    kDoubleQuoted,
     kParameter,
     kName,
     kField,  // Of its operand.

@@ -96,11 +96,12 @@ void Disjunction::add(const NodePtr& term) {
   }
   std::ranges::sort(equalities, {},
                     [](const NodePtr& equality) { return equality->operands[0]->slot; });
-  std::vector<size_t> slots;
+  std::vector<std::pair<size_t, Kind>> slots;
   Nodes columns;
   Nodes constants;
   for (const NodePtr& equality : equalities) {
-    slots.push_back(columns.emplace_back(equality->operands[0])->slot);
+    const NodePtr& column = columns.emplace_back(equality->operands[0]);
+    slots.emplace_back(column->slot, column->type.kind);
     constants.push_back(equality->operands[1]);
   }
   Set& set = sets_[slots];

@@ -53,7 +53,8 @@ class Disjunction {
   };
 
   Nodes terms_;
-  std::map<std::vector<size_t>, Set> sets_;  // By their columns' slots.
+  // By their columns' slots, and the kinds that these are compared as.
+  std::map<std::vector<std::pair<size_t, Kind>>, Set> sets_;
 };
 
 }  // namespace keylake::expr

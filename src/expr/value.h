@@ -1,6 +1,7 @@
 // One value of any type. The type itself is known from the expression that gave it.
 #pragma once
 
+#include <cmath>
 #include <compare>
 #include <cstdint>
 #include <forward_list>
@@ -49,7 +50,7 @@ inline std::weak_ordering compare(const Value& left, const Value& right) {
   if (a == b) return std::weak_ordering::equivalent;
   if (a < b) return std::weak_ordering::less;
   return a > b ? std::weak_ordering::greater
-               : (__builtin_isnan(a) != 0) <=> (__builtin_isnan(b) != 0);
+               : static_cast<int>(std::isnan(a)) <=> static_cast<int>(std::isnan(b));
 }
 
 // The row that an expression is being evaluated on.

@@ -66,10 +66,13 @@ class Merge::Work {
         intake_(merge.files_, source_, Layout::of(table), merge.deadline_) {
     const MergeRules& rules = merge.rules_;
     const delta::Schema& given = source_.layout().columns;
-    // One input row cannot stand in for two of the table's.
-    const bool one_to_one = find_key(table, source_.key().names()).has_value();
+    // An input row cannot stand in for two of the table's, or for one that has gained a column.
+    const bool stands_in = find_key(table, source_.key().names()) &&
+                           std::ranges::all_of(table.schema(), [&](const delta::Field& column) {
+                             return delta::find_field(given, column.name) != nullptr;
+                           });
     for (Rule rule : rules.matched) {
-      if (rule.action == Action::kTake && !one_to_one) rule.action = Action::kWrite;
+      if (rule.action == Action::kTake && !stands_in) rule.action = Action::kWrite;
       const delta::Schema target = rule.sees_target ? table.schema() : delta::Schema();
       matched_.push_back(bind(rule, table, {target, given, rules.constants},
                               pair_reader(merge.files_, target, source_, merge.join_)));

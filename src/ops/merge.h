@@ -15,7 +15,7 @@ struct Rule {
   enum class Action : uint8_t {
     kFail,    // Only for a match: the key is there already.
     kDelete,  // An input row with no match is left out.
-    kTake,    // The input row becomes the table's.
+    kTake,    // The input row becomes the table's, which keeps the columns that it lacks.
     kWrite,   // A row is derived by `assignments`.
   };
 

@@ -7,6 +7,7 @@
 #include "base/json_writer.h"
 #include "delta/features.h"
 #include "expr/expression.h"
+#include "expr/value.h"
 
 namespace keylake::ops {
 namespace {
@@ -60,7 +61,7 @@ void merge_fields(delta::Schema& ours, const delta::Schema& given) {
   }
 }
 
-enum class Form : uint8_t { kBoolean, kCount, kText };
+enum class Form : uint8_t { kBoolean, kCount, kPositive, kInterval };
 
 struct Property {
   std::string_view name;
@@ -70,27 +71,37 @@ struct Property {
 // Any other under these two prefixes might promise other engines what keylake does not do.
 constexpr std::array<Property, 10> kProperties = {
     {{"delta.appendOnly", Form::kBoolean},
-     {"delta.checkpointInterval", Form::kCount},
+     {"delta.checkpointInterval", Form::kPositive},
      {"delta.dataSkippingNumIndexedCols", Form::kCount},
-     {"delta.deletedFileRetentionDuration", Form::kText},
+     {"delta.deletedFileRetentionDuration", Form::kInterval},
      {"delta.enableChangeDataFeed", Form::kBoolean},
      {"delta.enableDeletionVectors", Form::kBoolean},
      {"delta.enableExpiredLogCleanup", Form::kBoolean},
-     {"delta.logRetentionDuration", Form::kText},
-     {"delta.targetFileSize", Form::kText},
+     {"delta.logRetentionDuration", Form::kInterval},
+     {"delta.targetFileSize", Form::kPositive},
      {"keylake.tombstoneRetentionHours", Form::kCount}}};
+
+bool has_form(std::string_view value, Form form) {
+  if (form == Form::kBoolean) return value == "true" || value == "false";
+  if (form != Form::kInterval)
+    return parse_integer<int32_t>(value) >= (form == Form::kPositive ? 1 : 0);
+  if (value.starts_with("interval ")) value.remove_prefix(value.find(' ') + 1);
+  if (value.ends_with('s')) value.remove_suffix(1);
+  const std::vector<std::string_view> words = split(value, ' ');
+  return words.size() == 2 && has_form(words[0], Form::kCount) &&
+         has_name({"week", "day", "hour", "minute", "second"}, words[1]);
+}
 
 std::string checked_property(const std::string& name, const std::optional<std::string>& value) {
   const auto* const known = std::ranges::find_if(
       kProperties, [&](const Property& each) { return equal_ignoring_case(each.name, name); });
   if (known == kProperties.end())
     fail<InvalidArgument>("the property '{}' is not one that can be set through keylake", name);
-  if (value && known->form == Form::kBoolean && to_lower(*value) != "true" &&
-      to_lower(*value) != "false") {
-    fail<InvalidArgument>("the property '{}' must be true or false, not '{}'", name, *value);
-  }
-  if (value && known->form == Form::kCount && parse_integer<int32_t>(*value).value_or(-1) < 0) {
-    fail<InvalidArgument>("the property '{}' must be a whole number, not '{}'", name, *value);
+  if (value && !has_form(to_lower(*value), known->form)) {
+    constexpr std::array kForms = {"true or false", "a whole number", "a positive whole number",
+                                   "such as 'interval 30 days'"};
+    fail<InvalidArgument>("the property '{}' must be {}, not '{}'", name,
+                          kForms.at(static_cast<size_t>(known->form)), *value);
   }
   return std::string(known->name);
 }
@@ -108,9 +119,7 @@ void set_sequence(delta::Metadata& metadata, const std::string& column) {
   if (key.empty() || has_name(key, column))
     throw InvalidArgument("sequence_by needs a primary key, and cannot be part of it");
   const delta::Field field = select_columns(metadata.schema, {column}).front();
-  const Kind kind = field.type.kind;
-  if (!(kind >= Kind::kByte && kind <= Kind::kLong) &&
-      !(kind >= Kind::kDate && kind <= Kind::kTimestampNtz)) {
+  if (!expr::is_integral(field.type) && !expr::is_datetime(field.type)) {
     fail<InvalidArgument>(
         "column '{}' is a {}, and a sequence must be an integer, a date or a timestamp", column,
         field.type.name());

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "keylake/error.h"
+#include "base/fail.h"
 
 namespace keylake::ops {
 
@@ -26,12 +26,14 @@ Edit Script::plan(const State& state) {
 }
 
 Edit ReadCheck::plan(const State& state) {
+  bool same = false;
   try {
-    if (gives_the_same_(state)) return {};
-  } catch (const InvalidArgument&) {
-    // Its predicate fails on a row that is new, which is another answer too.
+    same = gives_the_same_(state);
+  } catch (const InvalidArgument& error) {
+    fail<Conflict>("a read of this transaction now fails ({}); run it again", error.what());
   }
-  throw Conflict("another writer changed what this transaction read; run it again");
+  if (!same) throw Conflict("another writer changed what this transaction read; run it again");
+  return {};
 }
 
 }  // namespace keylake::ops

@@ -12,15 +12,15 @@ FileRows FileMatches::found() const {
 
 std::vector<FileMatches> Join::live(const FileSet& files) {
   std::vector<FilePtr> unmet;
-  std::vector<const LiveFile*> candidates;
-  files.for_each([&](const LiveFile& live) {
-    const auto met = by_file_.find(live.file->id);
-    if (met == by_file_.end()) unmet.push_back(live.file);
-    if (met == by_file_.end() || !met->second.empty()) candidates.push_back(&live);
-  });
+  for (const auto& [before, after] : FileSet::diff(met_, files)) {
+    if (after && !before && !by_file_.contains(after->file->id)) unmet.push_back(after->file);
+  }
   if (!unmet.empty()) search(unmet);
-  std::erase_if(candidates,
-                [&](const LiveFile* live) { return by_file_.at(live->file->id).empty(); });
+  met_ = files;
+  std::vector<const LiveFile*> candidates;
+  for (const auto& [id, matches] : by_file_) {
+    if (const LiveFile* live = files.find(id)) candidates.push_back(live);
+  }
   std::ranges::sort(candidates, {}, &LiveFile::arrival);
 
   std::vector<FileMatches> found;
@@ -63,7 +63,7 @@ void Join::search(const std::vector<FilePtr>& unmet) {
     // By position, so that masks are searched, and sets are built, in one direction.
     std::ranges::sort(found[i], {},
                       [](const Match& match) { return uint64_t{match.found} << 32 | match.probe; });
-    by_file_.emplace(unmet[i]->id, std::move(found[i]));
+    if (!found[i].empty()) by_file_.emplace(unmet[i]->id, std::move(found[i]));
   }
 }
 

@@ -1,5 +1,5 @@
-// Which rows of a table have the keys of some probes. Each file is searched once: a later call, on
-// other files, pays only for those that it has not met.
+// Which rows of a table have the keys of some probes. A later call pays only for the files that the
+// one before did not have.
 #pragma once
 
 #include <memory>
@@ -37,7 +37,9 @@ class Join {
   const Files& files_;
   Probes probes_;
   Deadline deadline_;
-  std::unordered_map<FileId, std::vector<Match>, FileId::Hash> by_file_;
+  std::unordered_map<FileId, std::vector<Match>, FileId::Hash>
+      by_file_;  // Those that have a match.
+  FileSet met_;  // All of these have been searched.
 };
 
 }  // namespace keylake

@@ -36,6 +36,7 @@ Rows Where::select(const FileSet& files) {
 }
 
 Verdict Where::verdict_on(const File& file) {
+  if (file.draft) return Verdict::kSomeRows;
   const auto known = verdicts_.find(file.id);
   if (known != verdicts_.end()) return known->second;
   return verdicts_[file.id] = expr::judge(sieve_.predicate(), columns_, file);

@@ -128,7 +128,10 @@ TEST_P(LostRace, OfTwoCopiesOfAMarkedWriteOneApplies) {
 }
 
 TEST_P(LostRace, AClaimThatIsReportedLostButLandedHasWon) {
-  store->on_claim([](const WatchedStore::Claim& claim) { return claim() && claim(); });
+  store->on_claim([](const WatchedStore::Claim& claim) {
+    claim();
+    return claim();
+  });
   const Receipt receipt = write(Insert{batch_of({{1, "a"}})});
   EXPECT_EQ(receipt.attempts, 1);
   EXPECT_EQ(content(), (Content{{1, "a"}}));

@@ -49,60 +49,76 @@ ROWS = pa.table(
 GRAMMAR = {
     "int": (
         "y; i; l; r.n; `i`; 1; 7; -3; 2L; 2147483647; CAST(NULL AS int)",
-        "({int} + {int}); ({int} - {int}); ({int} * {int}); ({int} % {int}); ({exact} div {exact});"
-        "pmod({int}, {int}); (- {int}); abs({int}); round({int}, -1); CAST({number} AS int);"
-        "CAST({bool} AS bigint); CAST(t AS smallint); try_cast({text} AS int); floor({real}); ({int} + t);"
-        "length({text}); instr({text}, {text}); year({date}); month({time}); day({date}); quarter({date});"
-        "dayofweek({date}); weekday({date}); dayofyear({time}); hour({time}); minute({time}); second({time});"
-        "datediff({date}, {date}); extract(YEAR FROM {date}); CAST(ts AS long); greatest({int}, {int})",
+        "({int} + {int}); ({int} - {int}); ({int} * {int}); ({int} % {int});"
+        "({exact} div {exact}); pmod({int}, {int}); (- {int}); abs({int}); round({int}, -1);"
+        "CAST({number} AS int); CAST({bool} AS bigint); CAST(t AS smallint);"
+        "try_cast({text} AS int); floor({real}); ({int} + t); length({text});"
+        "instr({text}, {text}); year({date}); month({time}); day({date}); quarter({date});"
+        "dayofweek({date}); weekday({date}); dayofyear({time}); hour({time}); minute({time});"
+        "second({time}); datediff({date}, {date}); extract(YEAR FROM {date}); CAST(ts AS long);"
+        "greatest({int}, {int})",
     ),
-    "small": ("0; 1; 2; 3; -2; 40; y; r.n", "({small} - 1)"),
+    "small": (
+        "0; 1; 2; 3; -2; 40; y; r.n",
+        "({small} - 1)",
+    ),
     "decimal": (
         "d; w; 1.5; 0.001; -2.50; 7.00; 12345678901234567890",
-        "({decimal} + {exact}); ({exact} - {decimal}); ({decimal} * {exact}); ({exact} / {decimal});"
-        "({decimal} / {exact}); ({decimal} % {exact}); abs({decimal}); round({decimal}, 1); round({decimal}, -1);"
-        "ceil({decimal}); floor({decimal}); CAST({number} AS decimal(12,3)); least({decimal}, {exact})",
+        "({decimal} + {exact}); ({exact} - {decimal}); ({decimal} * {exact});"
+        "({exact} / {decimal}); ({decimal} / {exact}); ({decimal} % {exact}); abs({decimal});"
+        "round({decimal}, 1); round({decimal}, -1); ceil({decimal}); floor({decimal});"
+        "CAST({number} AS decimal(12,3)); least({decimal}, {exact})",
     ),
     "real": (
         "f; x; 1e3; 2.5D; 0.5F; CAST('NaN' AS double); CAST('-inf' AS double)",
-        "({real} + {number}); ({number} - {real}); ({real} * {number}); ({int} / {int}); ({number} / {real});"
-        "({real} % {number}); abs({real}); round({real}, 1); sqrt({number}); CAST({number} AS double);"
-        "CAST(t AS double); greatest({real}, {number})",
+        "({real} + {number}); ({number} - {real}); ({real} * {number}); ({int} / {int});"
+        "({number} / {real}); ({real} % {number}); abs({real}); round({real}, 1);"
+        "sqrt({number}); CAST({number} AS double); CAST(t AS double);"
+        "greatest({real}, {number})",
     ),
     "text": (
-        r"s; t; r.s; 'a'; ''; 'l'; 'ö'; 'it\'s'; " + '"Abc"',
-        "({text} || {text}); concat({text}, {int}); concat_ws('-', {text}, {text}); upper({text}); lower({text});"
-        "trim({text}); ltrim({text}); rtrim({text}); substring({text}, {small}, {small}); substr({text}, {small});"
-        "left({text}, {small}); right({text}, {small}); replace({text}, {text}, {text}); lpad({text}, {small}, {text});"
-        "rpad({text}, {small}); split_part({text}, {text}, {small}); CAST({number} AS string); CAST({time} AS string);"
+        "s; t; r.s; 'a'; ''; 'l'; 'ö'; 'it\\'s'; \"Abc\"",
+        "({text} || {text}); concat({text}, {int}); concat_ws('-', {text}, {text});"
+        "upper({text}); lower({text}); trim({text}); ltrim({text}); rtrim({text});"
+        "substring({text}, {small}, {small}); substr({text}, {small}); left({text}, {small});"
+        "right({text}, {small}); replace({text}, {text}, {text});"
+        "lpad({text}, {small}, {text}); rpad({text}, {small});"
+        "split_part({text}, {text}, {small}); CAST({number} AS string); CAST({time} AS string);"
         "CAST({bool} AS string)",
     ),
     "date": (
         "day; DATE '2024-02-29'; DATE '2000-7-4'",
-        "date_add({date}, {small}); date_sub({date}, {small}); ({date} + {small}); add_months({date}, {small});"
-        "last_day({date}); trunc({date}, 'month'); trunc({date}, 'week'); to_date({time}); CAST({time} AS date);"
+        "date_add({date}, {small}); date_sub({date}, {small}); ({date} + {small});"
+        "add_months({date}, {small}); last_day({date}); trunc({date}, 'month');"
+        "trunc({date}, 'week'); to_date({time}); CAST({time} AS date);"
         "({date} - INTERVAL 1 YEAR); ({date} + INTERVAL 3 DAYS); make_date(2024, 2, {small})",
     ),
     "time": (
         "ts; ntz; TIMESTAMP '2026-01-31 00:00:00'; TIMESTAMP '2000-07-04T14:00:00+02:00'",
         "date_trunc('hour', {time}); date_trunc('QUARTER', {time}); CAST({date} AS timestamp);"
-        "({time} + INTERVAL 1 MONTH); ({time} - INTERVAL '90' MINUTE); ({date} + INTERVAL 5 HOURS)",
+        "({time} + INTERVAL 1 MONTH); ({time} - INTERVAL '90' MINUTE);"
+        "({date} + INTERVAL 5 HOURS)",
     ),
     "bool": (
         "b; true; false; CAST(NULL AS boolean)",
-        "({bool} AND {bool}); ({bool} OR {bool}); (NOT {bool}); ({bool} IS NOT TRUE); ({bool} = {bool});"
-        "({number} {compare} {number}); ({number} {compare} {number}); ({text} {compare} {text});"
-        "({date} {compare} {time}); ({time} {compare} '2024-02-29 12:00'); ({date} {compare} '2000-07-04');"
-        "({number} {compare} t); ({number} IS NULL); (r IS NOT NULL); ({int} IS DISTINCT FROM {int});"
-        "({number} IN ({number}, 7, 1.5)); ({int} NOT IN (1, 7, NULL)); ({text} IN ('Abc', ''));"
-        "({number} BETWEEN {number} AND {number}); ({text} LIKE {pattern}); ({text} NOT ILIKE {pattern});"
-        "contains({text}, {text}); startswith({text}, {text}); endswith({text}, {text}); isnan({real});"
-        "(i = 7 AND l = 3 OR l = -5 AND i = 1 OR i = -3 AND l = 0 OR y = 1 OR y = 7); (id = {small})",
+        "({bool} AND {bool}); ({bool} OR {bool}); (NOT {bool}); ({bool} IS NOT TRUE);"
+        "({bool} = {bool}); ({number} {compare} {number}); ({number} {compare} {number});"
+        "({text} {compare} {text}); ({date} {compare} {time});"
+        "({time} {compare} '2024-02-29 12:00'); ({date} {compare} '2000-07-04');"
+        "({number} {compare} t); ({number} IS NULL); (r IS NOT NULL);"
+        "({int} IS DISTINCT FROM {int}); ({number} IN ({number}, 7, 1.5));"
+        "({int} NOT IN (1, 7, NULL)); ({text} IN ('Abc', ''));"
+        "({number} BETWEEN {number} AND {number}); ({text} LIKE {pattern});"
+        "({text} NOT ILIKE {pattern}); contains({text}, {text}); startswith({text}, {text});"
+        "endswith({text}, {text}); isnan({real});"
+        "(i = 7 AND l = 3 OR l = -5 AND i = 1 OR i = -3 AND l = 0 OR y = 1 OR y = 7);"
+        "(id = {small})",
     ),
 }
 CHOOSERS = (
-    "CASE WHEN {bool} THEN {same} ELSE {same} END; CASE {small} WHEN 1 THEN {same} WHEN 7 THEN {same} END;"
-    "coalesce({same}, {same}); nullif({same}, {same}); if({bool}, {same}, NULL)"
+    "CASE WHEN {bool} THEN {same} ELSE {same} END;"
+    "CASE {small} WHEN 1 THEN {same} WHEN 7 THEN {same} END; coalesce({same}, {same});"
+    "nullif({same}, {same}); if({bool}, {same}, NULL)"
 )
 WORDS = {
     "compare": ["=", "<>", "<", "<=", ">", ">=", "<=>"],

@@ -244,9 +244,13 @@ def test_change_data_and_constraints():
     run("upsert t - --partial --merge-schema", b"id,seq,w\n2,2,7\n")
     assert run("scan t") == b"id,seq,v,w\n2,2,b,7\n"
     assert "v='b'" in run("upsert t - --partial", b"id,seq,v\n3,1,b\n", status=1)
-    assert "line 2" in run(
+    assert "row 1 (counting from 0) lacks" in run(
         "upsert t - --partial", b'{"id":2,"seq":3,"w":1}\n{"id":3,"seq":3}', status=1
     )
+    lines = b'{"id":7,"seq":3,"op":"d"}\n{"id":2,"seq":3,"w":7,"op":"u"}\n'
+    deleting = "upsert t - --partial --delete-when \"op = 'd'\""
+    assert "row 2 " in run(deleting, lines + b'{"id":8,"seq":3,"op":"u"}\n' * 2, status=1)
+    assert records(deleting, lines)[0]["updated"] == 1
     assert "'small'" in run("alter t --property owner=me --add-check 'small=w < 5'", status=1)
     run("alter t --property team=us --add-unique w --add-check 'small=w < 9'")
     assert {"team", "owner"} & keylake.open("t").properties.keys() == {"team"}

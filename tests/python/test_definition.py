@@ -102,10 +102,17 @@ def test_a_constraint_ignores_dead_rows_and_lets_sound_writers_go_on(table):
 
 
 def test_a_check_of_another_writer_is_enforced(tmp_path):
-    deltalake.write_deltalake(tmp_path, pairs((1, "a")))
-    deltalake.DeltaTable(tmp_path).alter.add_constraint({"positive": "id > 0"})
-    with pytest.raises(keylake.ConstraintViolation, match="'positive'"):
-        keylake.open(tmp_path).insert(pairs((0, "b")))
+    deltalake.write_deltalake(tmp_path, pa.table({"Qty": [1], "Code": ["a"]}))
+    constraints = {"positive": "`Qty` > 0", "good": "`Code` <> 'bad'"}
+    deltalake.DeltaTable(tmp_path).alter.add_constraint(constraints)
+    table = keylake.open(tmp_path)
+    for name, row in {
+        "positive": {"Qty": 0, "Code": "a"},
+        "good": {"Qty": 1, "Code": "bad"},
+    }.items():
+        with pytest.raises(keylake.ConstraintViolation, match=f"'{name}'"):
+            table.insert([row])
+    assert table.insert([{"Qty": 2, "Code": "b"}]).inserted == 1
 
 
 def test_rows_are_checked_again_when_a_column_becomes_not_null(new_table):
@@ -126,14 +133,19 @@ def test_two_property_changes_both_survive(make):
 
 
 def test_a_new_column_fails_no_writer_and_loses_no_value(table):
-    table.insert(pairs((1, "a"), (2, "a")))
+    table.insert(pairs((1, "a"), (2, "a"), (3, "a")))
     with table.transaction() as tx:
-        tx.insert(pairs(*LARGE))
+        tx.upsert(pairs((3, "d"), *LARGE))
         tx.update({"v": "'b'"}, "id = 1")
         tx.upsert([{"id": 2, "v": "c"}], partial=True)
         table.add_columns({"w": pa.int64()})
         table.update({"w": "id"})
-    assert content(table, where="id <= 100") == [(1, "b", 1), (2, "c", 2), (100, "v0", None)]
+    assert content(table, where="id <= 100") == [
+        (1, "b", 1),
+        (2, "c", 2),
+        (3, "d", 3),
+        (100, "v0", None),
+    ]
 
 
 def test_merge_schema_adds_columns_in_the_same_commit(table):
@@ -196,6 +208,11 @@ def test_deletion_vectors_can_be_turned_on_and_off(table, vectors):
             "allow nulls",
         ),
         (lambda t: t.add_columns({"w": pa.null()}), keylake.InvalidArgument, "cannot store"),
+        (
+            lambda t: t.set_properties({"delta.logRetentionDuration": "30 bananas"}),
+            keylake.InvalidArgument,
+            "30 days",
+        ),
         (lambda t: t.add_unique([]), keylake.InvalidArgument, "needs a column"),
         (lambda t: t.add_check("c", "w > 0"), keylake.InvalidArgument, "no column 'w'"),
         (lambda t: t.add_check("c", "id"), keylake.InvalidArgument, "true or false"),

@@ -182,3 +182,10 @@ def test_a_predicate_that_fixes_the_key_reads_no_column(new_table):
     spoil_rows(table)
     assert table.count("id IN (1, 2, 3) AND (v = 'c' OR v = 'e')") == 1
     assert table.delete("(id = 1 AND v = 'a') OR ('e' = v AND id = 4)").deleted == 1
+
+
+def test_a_constant_that_the_key_cannot_hold_matches_nothing(new_table):
+    table = new_table(pa.schema({"id": pa.int32()}))
+    table.insert([{"id": 1}, {"id": 2}])
+    for where in ("id = 1 OR id = 4294967298", "id IN (1, 4294967298)", "id = 1 OR id = 2.5"):
+        assert content(table, where=where) == [(1,)]

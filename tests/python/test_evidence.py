@@ -44,7 +44,8 @@ def test_a_tombstone_explains_a_missing_row(new_table):
     table = new_table(pa.schema({"id": pa.int64(), "seq": pa.int64()}), sequence_by="seq")
     table.upsert([{"id": 1, "seq": 9}], delete_when="true")
     table.upsert([{"id": 1, "seq": 5}])
-    assert events(table.row_history(keys=[1]), "seq") == [(1, "tombstone", 9)]
+    for history in (table.row_history(keys=[1]), table.row_history("id < 2")):
+        assert events(history, "seq") == [(1, "tombstone", 9)]
 
 
 def test_each_statement_is_recorded_without_its_values(new_table):

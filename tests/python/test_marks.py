@@ -62,7 +62,8 @@ def test_a_marked_transaction_can_be_run_again(table):
     racer = job()
     assert not job().commit().replayed
     assert racer.commit().replayed
-    assert job().commit().replayed
+    again = job()
+    assert (again.replayed, again.commit().replayed, racer.replayed) == (True, True, False)
     assert content(table) == [(1, "a!")]
 
 

@@ -2,6 +2,7 @@
 
 import shutil
 
+import pyarrow as pa
 import pytest
 
 import keylake
@@ -155,3 +156,30 @@ def test_a_table_made_again_takes_no_rows_that_were_staged_in_the_old_one(new_ta
     keylake.create(table.uri, tx.schema, "id")
     with pytest.raises(keylake.Conflict, match="made again"):
         tx.commit()
+
+
+@pytest.mark.parametrize(
+    ("read", "rival"),
+    [
+        (lambda tx: tx.get([1]), lambda t: t.upsert([{"id": 1, "w": 7}], True, merge_schema=True)),
+        (lambda tx: tx.properties, lambda t: t.set_properties({"n": "1"})),
+        (lambda tx: tx.schema, lambda t: t.add_columns({"w": "int8"})),
+        (lambda tx: tx.unique, lambda t: t.add_unique("v")),
+    ],
+)
+def test_whole_rows_and_the_definition_are_reads_too(table, read, rival):
+    table.insert(pairs((1, "a")))
+    tx = table.transaction()
+    read(tx)
+    rival(table)
+    with pytest.raises(keylake.Conflict):
+        tx.commit()
+
+
+def test_a_new_column_that_holds_nothing_is_no_conflict(new_table):
+    table = new_table(pa.schema({"id": pa.int64(), "tags": pa.list_(pa.string())}))
+    table.insert([{"id": 1, "tags": ["a"]}])
+    with table.transaction() as tx:
+        tx.upsert(tx.get([1]).to_pylist())
+        table.add_columns({"w": "int8"})
+    assert tx.receipt.updated == 1
