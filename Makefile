@@ -1,4 +1,4 @@
-# Each target installs what it lacks, on Debian 12 or Ubuntu 24.04 and later.
+# Each target installs what it lacks, on Debian or Ubuntu.
 .PHONY: build demo test lint format sanitize soak bench packages jars clean
 .DELETE_ON_ERROR:
 
@@ -25,7 +25,7 @@ fi
 endef
 
 build: .venv/build.installed | packages
-	cmake --preset release
+	cmake --preset release --log-level=WARNING
 	cmake --build --preset release --parallel $(JOBS)
 	@echo "$(CURDIR)/build/release/python" > "$$(echo .venv/lib/python*/site-packages)/keylake.pth"
 

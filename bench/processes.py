@@ -54,5 +54,5 @@ def finish(process: subprocess.Popen[str], deadline: float) -> list[Figures]:
         output, _ = process.communicate()
     else:
         if process.returncode != 0:
-            raise RuntimeError(f"{process.args!r} failed")
+            print(f"This step failed, so its figures are missing: {process.args!r}", flush=True)
     return [json.loads(line) for line in output.splitlines() if line.startswith("{")]

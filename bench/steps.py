@@ -18,6 +18,7 @@ import pyarrow.compute as pc
 
 import rows
 from engines import Engine, engine_at
+from processes import LIMIT_SECONDS
 
 Input = TypeVar("Input")
 
@@ -55,7 +56,10 @@ def load(engine: Engine, kind: str, count: int) -> None:
     for first in range(0, count, LOAD_ROWS):
         numbers = np.arange(first, min(first + LOAD_ROWS, count))
         spent += seconds(engine.load, rows.rows(kind, numbers, first))
-    report(load=spent + seconds(engine.finish_load))
+        if first == 0 and spent * count / len(numbers) > LIMIT_SECONDS:
+            count = len(numbers)
+            break
+    report(load=spent + seconds(engine.finish_load), rows=count)
     if (index_bytes := engine.index_bytes()) is not None:
         report(index_bytes_per_key=index_bytes / count)
 

@@ -20,10 +20,11 @@ def measure(subject: Subject, kind: str, count: int) -> Figures:
     if "load" not in figures and count > LOAD_ROWS:
         shutil.rmtree(subject.path)
         return measure(subject, kind, LOAD_ROWS)
-    runs = [subject.run("upsert", kind, count, 0, 1 + WARM_UPSERTS)]
+    count = int(figures["rows"])
+    runs = [subject.run("upsert", kind, count, 0, 1 + WARM_UPSERTS, limit=60)]
     if runs[0].get("first_upsert", 1) < 1:
         runs += [subject.run("upsert", kind, count, 100 + n, 1) for n in range(1, NEW_PROCESSES)]
-    figures |= runs[0] | {"rows": count, "upserts": sum(run.get("upserts", 0) for run in runs)}
+    figures |= runs[0] | {"upserts": sum(run.get("upserts", 0) for run in runs)}
     if "warm_upsert" in figures:
         figures["first_upsert"] = statistics.median(run["first_upsert"] for run in runs)
         figures |= subject.run("scan", count + figures["upserts"] * UPSERT_ROWS // 2, limit=30)

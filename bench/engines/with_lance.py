@@ -22,11 +22,14 @@ class Table(Engine):
     def finish_load(self) -> None:
         self.dataset.create_scalar_index("id", "BTREE")
 
-    def upsert(self, rows: pa.Table) -> None:
-        merge = (
-            self.dataset.merge_insert("id").when_matched_update_all().when_not_matched_insert_all()
-        )
+    def upsert(self, rows: pa.Table, use_index: bool = True) -> None:
+        merge = self.dataset.merge_insert("id").use_index(use_index)
+        merge = merge.when_matched_update_all().when_not_matched_insert_all()
         merge.conflict_retries(1000).retry_timeout(timedelta(minutes=10)).execute(rows)
+
+    def merge(self, rows: pa.Table) -> None:
+        """For so many rows, a scan is far quicker than the index."""
+        self.upsert(rows, use_index=False)
 
     def create_grid(self, rows: pa.Table) -> None:
         """Lance has no partitions, so each `id` is a fragment."""
