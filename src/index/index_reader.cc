@@ -26,8 +26,10 @@ void read_fences(ByteReader& in, size_t count, RawVector<Text>& texts, RawVector
   // Once for the size, so that the storage never moves under the texts.
   ByteReader ahead = in;
   size_t total = 0;
-  KeyCursor<Text> sizes(ahead, count);
-  for (size_t i = 0; i < count; ++i) total += sizes.next().size();
+  for (size_t i = 0, length = 0; i < count; ++i, total += length) {
+    length = std::min<uint64_t>(ahead.varint(), length);
+    length += ahead.sized().size();
+  }
   storage.resize(total);
   texts.resize(count);
   KeyCursor<Text> cursor(in, count);
@@ -205,6 +207,7 @@ void IndexReader::parse_directory(std::string_view directory, std::string_view s
 
   if (const size_t blocks = (key_count_ + kKeysPerIndexBlock - 1) / kKeysPerIndexBlock) {
     const PackedNumbers lengths(in, blocks);
+    block_offsets_.reserve(blocks + 1);
     for (size_t block = 0; block < blocks; ++block) {
       if (lengths[block] < sizeof(uint32_t) ||
           lengths[block] > place_.length - block_offsets_.back()) {
@@ -216,6 +219,7 @@ void IndexReader::parse_directory(std::string_view directory, std::string_view s
                fences_.values);
     if (const auto* texts = std::get_if<RawVector<Text>>(&fences_.values)) {
       shared_bytes_ = shared_prefix_length(texts->front(), texts->back());
+      fence_heads_.reserve(texts->size());
       for (const Text text : *texts) fence_heads_.push_back(head_of(text, shared_bytes_));
     }
   }
