@@ -64,11 +64,10 @@ class PythonBatches final : public arrow::RecordBatchReader {
 
   arrow::Status ReadNext(std::shared_ptr<arrow::RecordBatch>* batch) override {
     const WithGil held;
-    const nb::object next = nb::steal(PyIter_Next(batches_.ptr()));
-    if (PyErr_Occurred() != nullptr) throw nb::python_error();
+    const nb::object next = next_of(batches_);
     *batch = nullptr;
     if (!next.is_valid()) return arrow::Status::OK();
-    const nb::object capsules = next.attr("__arrow_c_array__")();
+    const nb::object capsules = call_python(next.attr("__arrow_c_array__"));
     return arrow::ImportRecordBatch(content<ArrowArray>(capsules[1], "arrow_array"),
                                     content<ArrowSchema>(capsules[0], "arrow_schema"))
         .Value(batch);
@@ -85,7 +84,7 @@ Data import_data(nb::handle rows) {
   if (nb::isinstance(rows, pyarrow("RecordBatchReader"))) {
     return {std::make_shared<PythonBatches>(rows)};
   }
-  const nb::object capsule = rows.attr("__arrow_c_stream__")();
+  const nb::object capsule = call_python(rows.attr("__arrow_c_stream__"));
   return must(
       arrow::ImportRecordBatchReader(content<ArrowArrayStream>(capsule, "arrow_array_stream")));
 }
@@ -95,27 +94,27 @@ Parameters import_parameters(nb::handle row) {
 }
 
 std::shared_ptr<arrow::Schema> import_schema(nb::handle schema) {
-  const nb::object capsule = schema.attr("__arrow_c_schema__")();
+  const nb::object capsule = call_python(schema.attr("__arrow_c_schema__"));
   return must(arrow::ImportSchema(content<ArrowSchema>(capsule, "arrow_schema")));
 }
 
 nb::object to_python(const std::shared_ptr<arrow::Schema>& schema) {
-  return pyarrow("Schema").attr("_import_from_c_capsule")(schema_capsule(*schema));
+  return call_python(pyarrow("Schema").attr("_import_from_c_capsule"), {schema_capsule(*schema)});
 }
 
 nb::object to_python(const std::shared_ptr<arrow::RecordBatch>& batch) {
   if (!batch) return nb::none();
   const nb::capsule array = capsule_of<ArrowArray>(
       "arrow_array", [&](auto* out) { return arrow::ExportRecordBatch(*batch, out); });
-  return pyarrow("RecordBatch")
-      .attr("_import_from_c_capsule")(schema_capsule(*batch->schema()), array);
+  return call_python(pyarrow("RecordBatch").attr("_import_from_c_capsule"),
+                     {schema_capsule(*batch->schema()), array});
 }
 
 nb::object to_python(const std::shared_ptr<arrow::Table>& table) {
   const nb::capsule stream = capsule_of<ArrowArrayStream>("arrow_array_stream", [&](auto* out) {
     return arrow::ExportRecordBatchReader(Data(table).stream(), out);
   });
-  return pyarrow("RecordBatchReader").attr("_import_from_c_capsule")(stream).attr("read_all")();
+  return call_python(nb::module_::import_("keylake._data").attr("read_capsule"), {stream});
 }
 
 }  // namespace keylake::python

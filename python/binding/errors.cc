@@ -31,6 +31,7 @@ nb::object key_of(const DuplicateKey& error) {
 }
 
 void translate(const std::exception_ptr& thrown, void* /*unused*/) try {
+  if (!thrown) sleep_until_exit();  // It is no exception, but the end of this thread.
   std::rethrow_exception(thrown);
 } catch (const DuplicateKey& error) {
   raise("DuplicateKey", error, key_of(error));

@@ -7,22 +7,43 @@
 #include <atomic>
 #include <chrono>
 #include <thread>
+#include <vector>
 
 namespace keylake::python {
 namespace {
 
 std::atomic<int> calls_in_flight = 0;
 
-// An exiting interpreter ends any other thread that asks for the lock by unwinding its stack,
-// which aborts the process at the first destructor. Such a thread sleeps here instead.
 template <class Acquire>
-void acquire_or_sleep(const Acquire& acquire) try {
-  acquire();
+auto acquire_or_sleep(const Acquire& acquire) try {
+  return acquire();
 } catch (const abi::__forced_unwind&) {
-  while (true) pause();
+  sleep_until_exit();
+}
+
+nanobind::object checked(PyObject* result) {
+  if (result == nullptr && PyErr_Occurred() != nullptr) throw nanobind::python_error();
+  return nanobind::steal(result);
 }
 
 }  // namespace
+
+void sleep_until_exit() {
+  while (true) pause();
+}
+
+nanobind::object call_python(nanobind::handle function,
+                             std::initializer_list<nanobind::handle> arguments) {
+  std::vector<PyObject*> pointers;
+  for (const nanobind::handle argument : arguments) pointers.push_back(argument.ptr());
+  return checked(acquire_or_sleep([&] {
+    return PyObject_Vectorcall(function.ptr(), pointers.data(), pointers.size(), nullptr);
+  }));
+}
+
+nanobind::object next_of(nanobind::handle iterator) {
+  return checked(acquire_or_sleep([&] { return PyIter_Next(iterator.ptr()); }));
+}
 
 WithoutGil::WithoutGil() {
   ++calls_in_flight;

@@ -35,6 +35,16 @@ class WithGil {
   PyGILState_STATE state_{};
 };
 
+// An exiting interpreter ends any other thread that asks for the lock by unwinding its stack, which
+// C++ frames do not survive. Such a thread is put to sleep instead.
+[[noreturn]] void sleep_until_exit();
+
+// Python code may give up the lock and ask for it again, so it is called only through these.
+nanobind::object call_python(nanobind::handle function,
+                             std::initializer_list<nanobind::handle> arguments = {});
+// Not valid at the end.
+nanobind::object next_of(nanobind::handle iterator);
+
 // Makes an exiting process wait up to two seconds for the calls that daemon threads are in, which
 // would otherwise run on while Arrow's globals are destroyed.
 void wait_for_calls_at_exit();

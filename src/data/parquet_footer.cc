@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 
+#include <arrow/util/config.h>
 #include <parquet/metadata.h>
 #include <parquet/page_index.h>
 #include <parquet/schema.h>
@@ -27,7 +28,12 @@ ParquetFooter::ParquetFooter(const delta::FileInfo& file, const ReadRanges& read
   read_tail(file, read);
   const size_t end = tail_.size() - kTrailerBytes;
   const auto length = load<uint32_t>(tail_.data() + end);
+#if ARROW_VERSION_MAJOR >= 27
   metadata_ = parquet::FileMetaData::Make(tail_.data() + end - length, int64_t{length});
+#else
+  uint32_t used = length;
+  metadata_ = parquet::FileMetaData::Make(tail_.data() + end - length, &used);
+#endif
 
   for (int group = 0; group < metadata_->num_row_groups(); ++group) {
     const auto rows = static_cast<uint64_t>(metadata_->RowGroup(group)->num_rows());

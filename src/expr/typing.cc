@@ -10,7 +10,8 @@ namespace keylake::expr {
 namespace {
 
 NodePtr parsed(const std::string& text, const Type& type, size_t at) {
-  return cast(constant({Kind::kString}, std::string_view(text), at), type);
+  return constant(type, cast(constant({Kind::kString}, std::string_view(text), at), type)->constant,
+                  at);
 }
 
 Type decimal_literal_type(const std::string& text) {

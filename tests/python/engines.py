@@ -10,8 +10,6 @@ import pyarrow as pa
 
 from support import REPOSITORY
 
-OPTIMIZER = "org.apache.spark.sql.catalyst.optimizer"
-
 
 def start_spark(folder):
     from pyspark.sql import SparkSession
@@ -32,8 +30,6 @@ def start_spark(folder):
         "spark.sql.extensions": "io.delta.sql.DeltaSparkSessionExtension",
         "spark.sql.catalog.spark_catalog": "org.apache.spark.sql.delta.catalog.DeltaCatalog",
         "spark.sql.session.timeZone": "UTC",
-        # It turns a comparison of a null struct's field into false.
-        "spark.sql.optimizer.excludedRules": f"{OPTIMIZER}.UnwrapCastInBinaryComparison",
         "spark.sql.shuffle.partitions": "1",
         "spark.sql.warehouse.dir": str(folder),
         "spark.databricks.delta.snapshotPartitions": "1",

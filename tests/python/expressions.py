@@ -45,7 +45,8 @@ ROWS = pa.table(
     }
 )
 
-# For each kind of value, its leaves, and the forms that make it of others.
+# For each kind of value, its leaves, and the forms that make it of others. The 20-digit number is
+# no literal, because Spark calls the comparison of a null integer with such a literal false.
 GRAMMAR = {
     "int": (
         "y; i; l; r.n; `i`; 1; 7; -3; 2L; 2147483647; CAST(NULL AS int)",
@@ -63,7 +64,7 @@ GRAMMAR = {
         "({small} - 1)",
     ),
     "decimal": (
-        "d; w; 1.5; 0.001; -2.50; 7.00; 12345678901234567890",
+        "d; w; 1.5; 0.001; -2.50; 7.00; '12345678901234567890'::decimal(20,0)",
         "({decimal} + {exact}); ({exact} - {decimal}); ({decimal} * {exact});"
         "({exact} / {decimal}); ({decimal} / {exact}); ({decimal} % {exact}); abs({decimal});"
         "round({decimal}, 1); round({decimal}, -1); ceil({decimal}); floor({decimal});"
