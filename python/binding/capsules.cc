@@ -46,6 +46,15 @@ nb::capsule schema_capsule(const arrow::Schema& schema) {
 
 nb::object pyarrow(const char* name) { return nb::module_::import_("pyarrow").attr(name); }
 
+// Null at the end.
+std::shared_ptr<arrow::RecordBatch> next_batch(nb::handle batches) {
+  const nb::object next = next_of(batches);
+  if (!next.is_valid()) return nullptr;
+  const nb::object capsules = call_python(next.attr("__arrow_c_array__"));
+  return must(arrow::ImportRecordBatch(content<ArrowArray>(capsules[1], "arrow_array"),
+                                       content<ArrowSchema>(capsules[0], "arrow_schema")));
+}
+
 // A pyarrow reader may run the user's generator. Calling it through Python lets that code's own
 // exceptions, KeyboardInterrupt among them, reach the caller as they are.
 class PythonBatches final : public arrow::RecordBatchReader {
@@ -64,13 +73,8 @@ class PythonBatches final : public arrow::RecordBatchReader {
 
   arrow::Status ReadNext(std::shared_ptr<arrow::RecordBatch>* batch) override {
     const WithGil held;
-    const nb::object next = next_of(batches_);
-    *batch = nullptr;
-    if (!next.is_valid()) return arrow::Status::OK();
-    const nb::object capsules = call_python(next.attr("__arrow_c_array__"));
-    return arrow::ImportRecordBatch(content<ArrowArray>(capsules[1], "arrow_array"),
-                                    content<ArrowSchema>(capsules[0], "arrow_schema"))
-        .Value(batch);
+    *batch = next_batch(batches_);
+    return arrow::Status::OK();
   }
 
  private:
@@ -83,6 +87,14 @@ class PythonBatches final : public arrow::RecordBatchReader {
 Data import_data(nb::handle rows) {
   if (nb::isinstance(rows, pyarrow("RecordBatchReader"))) {
     return {std::make_shared<PythonBatches>(rows)};
+  }
+  if (nb::isinstance(rows, pyarrow("Table"))) {
+    const nb::object listed = nb::iter(call_python(rows.attr("to_batches")));
+    arrow::RecordBatchVector batches;
+    while (auto batch = next_batch(listed)) batches.push_back(std::move(batch));
+    const auto schema =
+        batches.empty() ? import_schema(rows.attr("schema")) : batches.front()->schema();
+    return must(arrow::RecordBatchReader::Make(std::move(batches), schema));
   }
   const nb::object capsule = call_python(rows.attr("__arrow_c_stream__"));
   return must(
@@ -111,10 +123,9 @@ nb::object to_python(const std::shared_ptr<arrow::RecordBatch>& batch) {
 }
 
 nb::object to_python(const std::shared_ptr<arrow::Table>& table) {
-  const nb::capsule stream = capsule_of<ArrowArrayStream>("arrow_array_stream", [&](auto* out) {
-    return arrow::ExportRecordBatchReader(Data(table).stream(), out);
-  });
-  return call_python(nb::module_::import_("keylake._data").attr("read_capsule"), {stream});
+  nb::list batches;
+  for (const auto& batch : arrow::TableBatchReader(*table)) batches.append(to_python(must(batch)));
+  return call_python(pyarrow("Table").attr("from_batches"), {batches, to_python(table->schema())});
 }
 
 }  // namespace keylake::python

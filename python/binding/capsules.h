@@ -1,5 +1,7 @@
 // Arrow values to and from Python. They cross only through the Arrow C interface, because our copy
 // of Arrow and the user's pyarrow may be of different versions.
+//
+// Tables cross as batches: pyarrow aborts if a daemon thread drops one of its readers during exit.
 #pragma once
 
 #include <memory>

@@ -79,11 +79,6 @@ def keys(given: Any, columns: Callable[[], list[str]], type_of: TypeOf) -> Arrow
     )
 
 
-def read_capsule(stream: object) -> pa.Table:
-    """For the binding, which must not itself destroy a reader: that gives up the global lock."""
-    return pa.RecordBatchReader._import_from_c_capsule(stream).read_all()
-
-
 def _are_dicts(data: object) -> TypeGuard[Sequence[Mapping[str, Any]]]:
     return isinstance(data, list | tuple) and all(isinstance(row, Mapping) for row in data)
 
