@@ -110,6 +110,7 @@ class GroupRead {
     const auto reader = must<Corrupt>(parquet::arrow::FileReader::Make(
         arrow::default_memory_pool(), std::move(file), properties));
     std::vector<ColumnPtr> columns;
+    columns.reserve(fields.size());
     for (size_t i = 0; i < fields.size(); ++i)
       columns.push_back(decode(*reader, fields[i], plans[i]));
     return columns;

@@ -19,8 +19,8 @@ struct Call {
 
   // See `strict`.
   template <class Compute, class... Operands>
-  NodePtr gives(Type type, Compute compute, const Operands&... operands) const {
-    return finish(strict(std::move(type), at, compute, operands...));
+  NodePtr gives(const Type& type, const Compute& compute, const Operands&... operands) const {
+    return finish(strict(type, at, compute, operands...));
   }
 };
 

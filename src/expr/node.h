@@ -63,8 +63,8 @@ NodePtr finish(Node node);
 
 // A node that is null if any operand is, and else compute(row, operand values...).
 template <class Compute, class... Operands>
-Node strict(Type type, size_t at, Compute compute, const Operands&... operands) {
-  return {.type = std::move(type),
+Node strict(const Type& type, size_t at, const Compute& compute, const Operands&... operands) {
+  return {.type = type,
           .at = at,
           .operands = {operands...},
           .evaluate = [at, compute, nodes = std::array{operands.get()...}](Row& row) -> Value {

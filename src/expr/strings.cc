@@ -10,10 +10,10 @@ namespace {
 
 using Text = std::string_view;
 
-constexpr size_t kMaxTextBytes = 256 << 20;
+constexpr size_t kMaxStringBytes = 256 << 20;
 
 void require_room(size_t bytes) {
-  if (bytes > kMaxTextBytes) fault("the string would be longer than 256 MB");
+  if (bytes > kMaxStringBytes) fault("the string would be longer than 256 MB");
 }
 
 bool starts_character(char byte) { return (byte & 0xc0) != 0x80; }
@@ -121,7 +121,7 @@ Value from_hexadecimal(Row& row, Text text) {
 // A function of texts and integers, in the order of `Parameters`. `defaults` stand for the last
 // arguments where they are left out.
 template <class... Parameters, class Compute>
-Function of(Kind result, Compute compute, std::vector<Value> defaults = {}) {
+Function of(Kind result, Compute compute, const std::vector<Value>& defaults = {}) {
   constexpr size_t kCount = sizeof...(Parameters);
   const auto build = [=](Call& call) {
     while (call.arguments.size() < kCount) {
