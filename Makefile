@@ -1,5 +1,5 @@
 # Each target installs what it lacks, on Debian or Ubuntu.
-.PHONY: build demo test lint format sanitize soak bench packages jars clean
+.PHONY: build demo test lint format sanitize soak bench packages jars minio clean
 .DELETE_ON_ERROR:
 
 PYTHON ?= python3
@@ -9,8 +9,9 @@ BIN := .venv/bin
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 CXX_FILES = $(shell find cli examples include python src tests -name '*.cc' -o -name '*.h')
 
-BUILD_PACKAGES := ccache cmake g++ libcli11-dev libfmt-dev libgtest-dev libroaring-dev \
-	libxxhash-dev mold ninja-build python3-dev python3-venv rapidjson-dev zlib1g-dev
+BUILD_PACKAGES := ccache cmake g++ libcli11-dev libcurl4-openssl-dev libfmt-dev libgtest-dev \
+	libpugixml-dev libroaring-dev libssl-dev libxxhash-dev \
+	mold ninja-build python3-dev python3-venv rapidjson-dev zlib1g-dev
 
 export AWS_EC2_METADATA_DISABLED := true
 export PATH := $(CURDIR)/build/release/cli:$(PATH)
@@ -34,6 +35,7 @@ demo: build .venv/demo.installed
 
 test: build .venv/test.installed jars
 	$(call apt,strace)
+	-@$(MAKE) --no-print-directory minio
 	ctest --preset release --parallel $(JOBS)
 	$(BIN)/pytest $(TESTS)
 
@@ -43,7 +45,7 @@ lint: build .venv/test.installed
 	$(BIN)/ruff format --check .
 	$(BIN)/ruff check .
 	MYPYPATH=build/release/python $(BIN)/mypy -p keylake
-	MYPYPATH=build/release/python $(BIN)/mypy python/_keylake_command.py bench examples .ci/tidy.py
+	MYPYPATH=build/release/python $(BIN)/mypy python/_keylake_command.py bench lab examples .ci/tidy.py
 	$(BIN)/python .ci/tidy.py clang-tidy-$(CLANG) build/release $(JOBS)
 
 format: .venv/test.installed
@@ -58,8 +60,8 @@ sanitize: .venv/build.installed | packages
 	  ctest --preset $$preset --parallel $(JOBS) || exit; \
 	done
 
-bench: build .venv/bench.installed build/paimon/installed
-	PAIMON_PYTHON=build/paimon/bin/python $(BIN)/python bench/run.py $(BENCH)
+bench: build minio .venv/bench.installed build/paimon/installed
+	PYTHONPATH=$(CURDIR)/lab PAIMON_PYTHON=build/paimon/bin/python $(BIN)/python bench/run.py $(BENCH)
 
 soak: build .venv/test.installed
 	KEYLAKE_ROUNDS=1000 $(BIN)/pytest -k any_round
@@ -68,6 +70,8 @@ packages:
 	$(call apt,$(BUILD_PACKAGES))
 
 jars: build/jars/fetched
+
+minio: build/minio/bin/minio
 
 clean:
 	rm -rf build
@@ -88,6 +92,10 @@ build/paimon/installed: | $(BIN)/uv
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(@D)
 	$(BIN)/uv pip install --quiet --python $(@D)/bin/python 'pypaimon==2.1.*' numpy
 	@touch $@
+
+build/minio/bin/minio:
+	@command -v micromamba >/dev/null || { echo "MinIO comes from conda-forge, and needs micromamba."; exit 1; }
+	micromamba create --yes --quiet --prefix $(CURDIR)/build/minio --channel conda-forge minio-server
 
 build/jars/fetched: tests/spark-jars.xml
 	$(if $(shell command -v mvn),,$(call apt,default-jre-headless maven))

@@ -18,7 +18,7 @@ class Subject:
     """One engine, with a table at `path`."""
 
     engine: str
-    path: Path
+    path: Path | str
 
     def start(self, step: str, *arguments: object) -> subprocess.Popen[str]:
         python = os.environ.get(f"{self.engine.upper()}_PYTHON", sys.executable)
@@ -28,8 +28,16 @@ class Subject:
 
     def run(self, step: str, *arguments: object, limit: float = LIMIT_SECONDS) -> Figures:
         """The figures that the step gave within its time."""
-        reports = finish(self.start(step, *arguments), time.monotonic() + limit)
+        reports = finish_in(self.start(step, *arguments), limit)
         return {name: value for report in reports for name, value in report.items()}
+
+    @staticmethod
+    def ask(process: subprocess.Popen[str]) -> Figures:
+        """Sends a line to a step that waits for one, and gives its answer."""
+        assert process.stdout
+        print(file=process.stdin, flush=True)
+        figures: Figures = json.loads(process.stdout.readline())
+        return figures
 
     def race(
         self, step: str, writers: int, *arguments: object, limit: float
@@ -44,6 +52,10 @@ class Subject:
         for process in processes:
             print(file=process.stdin, flush=True)
         return start, [report for process in processes for report in finish(process, start + limit)]
+
+
+def finish_in(process: subprocess.Popen[str], limit: float) -> list[Figures]:
+    return finish(process, time.monotonic() + limit)
 
 
 def finish(process: subprocess.Popen[str], deadline: float) -> list[Figures]:

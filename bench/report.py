@@ -6,6 +6,7 @@ from engines import PEERS
 from processes import Figures
 
 Results = dict[str, Figures]  # By engine.
+Lines = dict[str, tuple[str, Callable[[float], str]]]  # By label: a figure, and how to show it.
 
 
 def number(value: float) -> str:
@@ -16,9 +17,7 @@ def duration(seconds: float) -> str:
     return f"{number(seconds)} s" if seconds >= 1 else f"{number(seconds * 1000)} ms"
 
 
-def table(
-    title: str, results: Results, lines: dict[str, tuple[str, Callable[[float], str]]]
-) -> None:
+def table(title: str, results: Results, lines: Lines) -> None:
     print(f"\n### {title}\n\n| | {' | '.join(results)} |\n|---{'|--:' * len(results)}|")
     for label, (name, show) in lines.items():
         cells = (show(figures[name]) if name in figures else "-" for figures in results.values())

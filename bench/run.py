@@ -8,10 +8,16 @@ from pathlib import Path
 
 import contention
 import deletes
+import on_s3
 import upserts
 from engines import OURS, PEERS
 
-SUITES = {"upserts": upserts.run, "contention": contention.run, "deletes": deletes.run}
+SUITES = {
+    "upserts": upserts.run,
+    "contention": contention.run,
+    "deletes": deletes.run,
+    "s3": on_s3.run,
+}
 
 
 def main() -> None:

@@ -4,51 +4,19 @@ Making the input and importing an engine are never timed.
 """
 
 import json
-import re
 import statistics
 import sys
-import time
-from collections.abc import Callable, Iterable
-from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 import rows
+import steps_on_s3
 from engines import Engine, engine_at
 from processes import LIMIT_SECONDS
-
-Input = TypeVar("Input")
-
-LOAD_ROWS = 1_000_000
-UPSERT_ROWS = 1000
-# A slow engine stops repeating a call once it has spent this long on it.
-PATIENCE_SECONDS = 8
-
-
-def report(**figures: float | None) -> None:
-    print(json.dumps(figures), flush=True)
-
-
-def seconds(call: Callable[..., object], *arguments: object) -> float:
-    start = time.perf_counter()
-    call(*arguments)
-    return time.perf_counter() - start
-
-
-def times(call: Callable[[Input], object], inputs: Iterable[Input]) -> list[float]:
-    spent: list[float] = []
-    for each in inputs:
-        spent.append(seconds(call, each))
-        if sum(spent) > PATIENCE_SECONDS:
-            break
-    return spent
-
-
-def peak_megabytes() -> float:
-    return int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) / 1024
+from timing import LOAD_ROWS, UPSERT_ROWS, peak_megabytes, race, report, seconds, times
 
 
 def load(engine: Engine, kind: str, count: int) -> None:
@@ -102,22 +70,6 @@ def contend(engine: Engine, kind: str, count: int, writer: int) -> None:
     race(engine, engine.upsert, batches)
 
 
-def race(engine: Engine, write: Callable[[Input], None], inputs: Iterable[Input]) -> None:
-    """One of several writers. It begins when a line arrives, and retries whatever fails."""
-    engine.open()
-    report(ready=1)
-    input()
-    for each in inputs:
-        while True:
-            try:
-                write(each)
-                break
-            except Exception:
-                report(failures=1)
-                engine.open()
-        report(committed_at=time.monotonic())
-
-
 def create_grid(engine: Engine) -> None:
     engine.create_grid(pa.table({"id": np.arange(1000) // 100, "x": np.arange(1000) % 100}))
 
@@ -167,4 +119,4 @@ def duplicates(engine: Engine) -> None:
 if __name__ == "__main__":
     step, name, path = sys.argv[1:4]
     arguments: list[Any] = json.loads(sys.argv[4])
-    globals()[step](engine_at(name, path), *arguments)
+    (vars(steps_on_s3) | globals())[step](engine_at(name, path), *arguments)

@@ -9,7 +9,7 @@ from engines import OURS
 from processes import Figures, Subject
 from report import duration, number
 from rows import KEY_KINDS
-from steps import LOAD_ROWS, UPSERT_ROWS
+from timing import LOAD_ROWS, UPSERT_ROWS
 
 WARM_UPSERTS = 30
 NEW_PROCESSES = 3

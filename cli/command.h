@@ -25,6 +25,8 @@ struct Argument {
 
 using Arguments = std::vector<Argument>;
 
+inline const std::string kTableHelp = "The table: a path, or s3://bucket/prefix";
+
 // The arguments parse, but make no sense together.
 struct UsageError : std::runtime_error {
   using std::runtime_error::runtime_error;
@@ -50,5 +52,6 @@ Command count_command();
 Command history_command();
 Command files_command();
 Command describe_command();
+Command resolve_command();
 
 }  // namespace keylake::cli

@@ -32,7 +32,7 @@ std::vector<std::string> split_names(const std::optional<std::string>& list) {
 
 Arguments Reading::arguments() {
   return {
-      {"table", &uri, "The table's path"},
+      {"table", &uri, kTableHelp},
       {"--version", &version, "Read this version"},
       {"--timestamp", &timestamp, "Read the table as it was then (UTC unless a zone is given)"}};
 }

@@ -19,7 +19,7 @@ void on_signal(int number) {
 }  // namespace
 
 Arguments Writing::arguments() {
-  return {{"table", &uri, "The table's path"},
+  return {{"table", &uri, kTableHelp},
           {"--timeout", &timeout_seconds, "Give up after this many seconds"},
           {"--txn", &txn, "A label: a write that has it applies only once"},
           {"--txn-number", &txn_number, "With --txn: applies only if it is above the last"},

@@ -1,5 +1,5 @@
-# Finds the libraries that keylake is built on, and sets keylake_plain_libraries and
-# keylake_arrow_libraries to their targets.
+# Finds the libraries that keylake is built on, and sets keylake_plain_libraries,
+# keylake_s3_libraries and keylake_arrow_libraries to their targets.
 
 function(keylake_require found what)
   if(NOT ${found})
@@ -7,7 +7,7 @@ function(keylake_require found what)
   endif()
 endfunction()
 
-foreach(package Threads ZLIB fmt roaring)
+foreach(package CURL OpenSSL Threads ZLIB fmt pugixml roaring)
   find_package(${package} QUIET)
   keylake_require(${package}_FOUND "the development files of ${package}")
 endforeach()
@@ -18,6 +18,7 @@ foreach(header xxhash.h rapidjson/reader.h)
   include_directories(SYSTEM ${${folder}})
 endforeach()
 set(keylake_plain_libraries Threads::Threads ZLIB::ZLIB fmt::fmt roaring::roaring)
+set(keylake_s3_libraries CURL::libcurl OpenSSL::Crypto pugixml::pugixml)
 
 if(KEYLAKE_PYTHON)
   find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
@@ -33,4 +34,9 @@ else()
   find_package(Parquet REQUIRED)
   set(keylake_arrow_libraries
       Arrow::arrow_shared ArrowCompute::arrow_compute_shared Parquet::parquet_shared)
+  # Before Arrow 27, its credential chain is in the main library.
+  find_package(ArrowS3 QUIET)
+  if(ArrowS3_FOUND)
+    list(APPEND keylake_s3_libraries ArrowS3::arrow_s3_shared)
+  endif()
 endif()

@@ -11,7 +11,20 @@ endif()
 cmake_path(GET Python_EXECUTABLE PARENT_PATH python_bin)
 find_program(patchelf patchelf HINTS ${python_bin} NO_CACHE REQUIRED)
 
-set(names arrow arrow_compute parquet)
+# libparquet exports its own OpenSSL, whose functions would stand in for the system's.
+function(keylake_hide_c_symbols library)
+  execute_process(COMMAND ${CMAKE_NM} --dynamic --defined-only --format=just-symbols ${library}
+                  OUTPUT_VARIABLE symbols COMMAND_ERROR_IS_FATAL ANY)
+  string(REGEX REPLACE "\n_Z[^\n]*" "" symbols "\n${symbols}")
+  string(REGEX REPLACE "\n([^\n@]+)[^\n]*" "\\1 keylake_\\1\n" renames "${symbols}")
+  string(STRIP "${renames}" renames)
+  file(WRITE ${library}.renames "${renames}\n")
+  execute_process(COMMAND ${patchelf} --rename-dynamic-symbols ${library}.renames ${library}
+                  COMMAND_ERROR_IS_FATAL ANY)
+  file(REMOVE ${library}.renames)
+endfunction()
+
+set(names arrow arrow_compute arrow_s3 parquet)
 set(private_folder ${PROJECT_BINARY_DIR}/arrow)
 file(MAKE_DIRECTORY ${private_folder})
 
@@ -30,6 +43,9 @@ foreach(name IN LISTS names)
     execute_process(COMMAND ${patchelf} --set-soname ${private_${name}} ${copy}.part
                     COMMAND_ERROR_IS_FATAL ANY)
     execute_process(COMMAND ${patchelf} ${renames} ${copy}.part COMMAND_ERROR_IS_FATAL ANY)
+    if(name STREQUAL parquet)
+      keylake_hide_c_symbols(${copy}.part)
+    endif()
     file(RENAME ${copy}.part ${copy})
   endif()
   add_library(keylake_wheel_${name} SHARED IMPORTED GLOBAL)

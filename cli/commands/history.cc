@@ -69,7 +69,7 @@ Command history_command() {
   return {"history",
           "List each commit's statements, or the commits that wrote and removed some rows",
           "keylake history orders --key 17",
-          {{{"table", &self->uri, "The table's path"},
+          {{{"table", &self->uri, kTableHelp},
             {"--limit", &self->limit, "At most this many commits"},
             self->printer.argument()},
            self->keys.arguments("--key"),

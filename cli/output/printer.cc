@@ -75,10 +75,11 @@ Argument Printer::argument() {
 
 void Printer::print(const Data& rows, int64_t limit) const {
   constexpr int64_t kBatchRows = 4096;
+  const Stream stream = rows.stream();
   Batch rest;
   const NextBatch next = [&]() -> Batch {
     while (limit > 0 && (!rest || rest->num_rows() == 0)) {
-      rest = ok(rows.stream()->Next());
+      rest = ok(stream->Next());
       if (!rest) limit = 0;
     }
     if (limit == 0) return nullptr;
@@ -87,7 +88,7 @@ void Printer::print(const Data& rows, int64_t limit) const {
     limit -= batch->num_rows();
     return batch;
   };
-  const Schema schema = rows.stream()->schema();
+  const Schema schema = rows.schema();
   if (format_ == "jsonl") return print_json_lines(next);
   if (format_ == "parquet") return print_parquet(*schema, next);
   if (format_ == "csv" || (format_.empty() && isatty(STDOUT_FILENO) == 0))

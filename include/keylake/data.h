@@ -20,10 +20,15 @@ class Data {
   Data(const std::shared_ptr<arrow::RecordBatch>& batch);
   // NOLINTEND(google-explicit-constructor)
 
-  const std::shared_ptr<arrow::RecordBatchReader>& stream() const { return stream_; }
+  std::shared_ptr<arrow::Schema> schema() const;
+  // A table or a batch is read from its start each time. A stream goes on from where it is.
+  std::shared_ptr<arrow::RecordBatchReader> stream() const;
+  // Null for a stream.
+  const std::shared_ptr<arrow::Table>& table() const { return table_; }
 
  private:
   std::shared_ptr<arrow::RecordBatchReader> stream_;
+  std::shared_ptr<arrow::Table> table_;
 };
 
 }  // namespace keylake

@@ -94,7 +94,7 @@ struct Corrupt : detail::ErrorOf<Corrupt> {
   using ErrorOf::ErrorOf;
 };
 
-// The write may have committed. The token names the log entry that would hold it.
+// The write may have committed. Table::resolve, given the token, tells.
 struct OutcomeUnknown : detail::ErrorOf<OutcomeUnknown> {
   explicit OutcomeUnknown(std::string message, std::string doubtful = {})
       : ErrorOf(std::move(message)), token(std::move(doubtful)) {}

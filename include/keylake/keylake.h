@@ -3,4 +3,5 @@
 
 #include "keylake/error.h"
 #include "keylake/table.h"
+#include "keylake/trace.h"
 #include "keylake/version.h"

@@ -11,15 +11,19 @@
 
 #include "keylake/history.h"
 #include "keylake/reader.h"
+#include "keylake/staged.h"
 #include "keylake/statement.h"
 #include "keylake/write.h"
 
 namespace keylake {
 
 struct OpenOptions {
+  // For s3:// tables: AWS_REGION and the like. The environment has those that are not given.
   std::map<std::string, std::string> storage_options{};
   // False skips fsync: a power cut may then lose recent commits, or damage the table.
   bool durable = true;
+  // The most memory that the table keeps indexes, footers and deletion vectors in.
+  int64_t cache_bytes = 384 << 20;
 };
 
 struct CreateOptions {
@@ -96,6 +100,23 @@ class Table final : public Reader {
   // `options` bound the whole transaction. It starts from `version`, by default the newest.
   Transaction transaction(std::optional<int64_t> version = {},
                           const WriteOptions& options = {}) const;
+
+  // Writes the rows to files, checking all but what concerns other rows. `options.txn` is refused.
+  Staged stage(const Data& data, const WriteOptions& options = {}) const;
+  // Parts that have committed already are left out. If all have, the receipt says `replayed`.
+  Receipt commit(const std::vector<Staged>& parts, const CommitOptions& commit = {},
+                 const WriteOptions& options = {}) const;
+  // Commits plain Parquet files, after reading them whole. A relative path is in the table's
+  // folder. A file that is there, and has exactly the table's types and one partition, becomes the
+  // table's own; any other is copied.
+  Receipt add_files(const std::vector<std::string>& paths, const CommitOptions& commit = {},
+                    const WriteOptions& options = {}) const;
+
+  // The receipt of a write that threw OutcomeUnknown, or nothing: it did not commit, and now never
+  // can.
+  std::optional<Receipt> resolve(const std::string& token) const;
+  // Requests, bytes and cache use since this process opened the table, by name.
+  std::map<std::string, int64_t> io_stats() const;
 
   Snapshot snapshot(std::optional<int64_t> version = {}) const;
   // The last version committed at or before `time`.

@@ -45,7 +45,7 @@ struct Receipt {
   int64_t updated = 0;
   int64_t deleted = 0;
   int64_t skipped = 0;    // Input rows that changed no row.
-  bool replayed = false;  // Its `txn` had been reached, so it did nothing.
+  bool replayed = false;  // Its `txn` had been reached, or its parts committed, so it did nothing.
   int64_t attempts = 0;
   std::string commit_id;  // The write's id in the history; empty if it made no version.
 };

@@ -17,5 +17,6 @@ void translate_errors();
 void bind_statements(nb::module_& module);
 void bind_reader(nb::module_& module);
 void bind_table(nb::module_& module);
+void bind_staging(nb::module_& module, nb::class_<Table, Reader>& table);
 
 }  // namespace keylake::python

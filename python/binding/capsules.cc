@@ -94,7 +94,7 @@ Data import_data(nb::handle rows) {
     while (auto batch = next_batch(listed)) batches.push_back(std::move(batch));
     const auto schema =
         batches.empty() ? import_schema(rows.attr("schema")) : batches.front()->schema();
-    return must(arrow::RecordBatchReader::Make(std::move(batches), schema));
+    return must(arrow::Table::FromRecordBatches(schema, batches));
   }
   const nb::object capsule = call_python(rows.attr("__arrow_c_stream__"));
   return must(

@@ -4,33 +4,13 @@
 #include <arrow/type.h>
 
 #include "binding.h"
+#include "records.h"
 #include "signals.h"
 
 namespace keylake::python {
 namespace {
 
-std::string text_of(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
-
-template <class Counts>
-nb::dict counts_of(const Counts& counts) {
-  nb::dict fields;
-  fields["inserted"] = counts.inserted;
-  fields["updated"] = counts.updated;
-  fields["deleted"] = counts.deleted;
-  fields["skipped"] = counts.skipped;
-  fields["attempts"] = counts.attempts;
-  fields["commit_id"] = counts.commit_id;
-  return fields;
-}
-
-nb::dict fields_of(const Receipt& receipt) {
-  nb::dict fields = counts_of(receipt);
-  fields["version"] = receipt.version;
-  fields["replayed"] = receipt.replayed;
-  return fields;
-}
-
-nb::dict fields_of(const Commit& commit) {
+nb::dict commit_fields(const Commit& commit) {
   nb::list statements;
   for (const StatementRecord& record : commit.statements) {
     nb::dict statement;
@@ -51,9 +31,11 @@ nb::dict fields_of(const Commit& commit) {
 
 void bind_options(nb::module_& module) {
   nb::class_<OpenOptions>(module, "OpenOptions")
-      .def(nb::init<std::map<std::string, std::string>, bool>())
+      .def(nb::init<std::map<std::string, std::string>, bool, int64_t>())
       .def_ro("storage_options", &OpenOptions::storage_options)
-      .def_ro("durable", &OpenOptions::durable);
+      .def_ro("durable", &OpenOptions::durable)
+      .def_ro("cache_bytes", &OpenOptions::cache_bytes);
+  module.attr("DEFAULT_CACHE_BYTES") = OpenOptions().cache_bytes;
 
   nb::class_<CreateOptions>(module, "CreateOptions")
       .def(nb::init<>())
@@ -92,7 +74,9 @@ void bind_table(nb::module_& module) {
   const nb::class_<Snapshot, Reader> snapshot(module, "Snapshot");
 
   const nb::call_guard<WithoutGil> unlocked;
-  nb::class_<Table, Reader>(module, "Table")
+  nb::class_<Table, Reader> table(module, "Table");
+  bind_staging(module, table);
+  table
       .def_static("create",
                   [](const nb::bytes& uri, nb::handle schema, const CreateOptions& create,
                      const OpenOptions& open, const WriteOptions& given) {
@@ -113,6 +97,12 @@ void bind_table(nb::module_& module) {
                return self.write(statement, options);
              }));
            })
+      .def("resolve",
+           [](const Table& self, const std::string& token) {
+             const auto receipt = without_gil([&] { return self.resolve(token); });
+             return receipt ? std::optional(fields_of(*receipt)) : std::nullopt;
+           })
+      .def("io_stats", &Table::io_stats, unlocked)
       .def("transaction", &Table::transaction, nb::arg("version").none(), nb::arg("options"),
            unlocked)
       .def("snapshot", nb::overload_cast<std::optional<int64_t>>(&Table::snapshot, nb::const_),
@@ -128,7 +118,7 @@ void bind_table(nb::module_& module) {
           [](const Table& self, std::optional<int64_t> limit) {
             nb::list commits;
             for (const Commit& commit : without_gil([&] { return self.history(limit); })) {
-              commits.append(fields_of(commit));
+              commits.append(commit_fields(commit));
             }
             return commits;
           },

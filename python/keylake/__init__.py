@@ -19,7 +19,9 @@ from keylake._errors import (
 )
 from keylake._merge import Merge
 from keylake._records import Receipt
+from keylake._staged import Staged
 from keylake._table import Snapshot, Table, create, open
+from keylake._trace import trace
 from keylake._transaction import Transaction
 
 __version__ = _version()
@@ -40,6 +42,7 @@ __all__ = [
     "OutcomeUnknown",
     "Receipt",
     "Snapshot",
+    "Staged",
     "Table",
     "Transaction",
     "Unavailable",
@@ -47,6 +50,7 @@ __all__ = [
     "__version__",
     "create",
     "open",
+    "trace",
 ]
 
 for _name in __all__:

@@ -1,14 +1,16 @@
 """Python's ways of giving names and options, as the C++ library takes them."""
 
+import os
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from numbers import Integral, Real
-from typing import Any, TypedDict
+from typing import Any, Literal, TypedDict
 
 from keylake import _core
 from keylake._errors import InvalidArgument
 
 Names = str | Sequence[str]
+OnDuplicate = Literal["error", "last"]
 Params = Mapping[str, Any] | None
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -96,6 +98,16 @@ def choice(option: str, given: str, *allowed: str) -> str:
     if given not in allowed:
         raise InvalidArgument(f"{option} must be {' or '.join(map(repr, allowed))}, not {given!r}")
     return given
+
+
+def last_wins(on_duplicate: str) -> bool:
+    return choice("on_duplicate", on_duplicate, "error", "last") == "last"
+
+
+def path(uri: str | os.PathLike[str]) -> bytes:
+    if not isinstance(uri, str | bytes | os.PathLike):
+        raise InvalidArgument(f"expected a path, not {type(uri).__name__}")
+    return os.fsencode(os.path.expanduser(uri))
 
 
 def milliseconds(timestamp: datetime | str) -> int:

@@ -24,6 +24,9 @@ def rows(data: Data, type_of: TypeOf) -> ArrowStream:
     # Another thread may be half way through importing it.
     if isinstance(data, getattr(sys.modules.get("pandas"), "DataFrame", ())):
         return _from_pandas(data)
+    # As tables, these can be read twice, which saves a small write on S3 a round trip.
+    if isinstance(data, (pa.RecordBatch, getattr(sys.modules.get("polars"), "DataFrame", ()))):
+        return pa.table(data)
     if hasattr(data, "__arrow_c_stream__"):
         return data
     if _are_dicts(data):

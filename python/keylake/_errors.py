@@ -56,7 +56,7 @@ class Corrupt(Error):
 
 
 class OutcomeUnknown(Error):
-    """The write may have committed. `token` names the log entry that would hold it."""
+    """The write may have committed. `Table.resolve(token)` tells, from any process."""
 
     def __init__(self, message: str, token: str = "") -> None:
         super().__init__(message)

@@ -1,17 +1,18 @@
 """Tables and their snapshots."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import datetime, timedelta
 from typing import Any, Unpack
 
 import pyarrow as pa
 
-from keylake import _arguments, _core, _data
-from keylake._arguments import Names, Params, WriteOptions, integer, write_options
+from keylake import _arguments, _core, _data, _staged
+from keylake._arguments import Names, OnDuplicate, Params, WriteOptions, integer, write_options
 from keylake._errors import InvalidArgument
 from keylake._reader import Reader
 from keylake._records import Commit, Receipt
+from keylake._staged import Staged
 from keylake._transaction import Transaction
 from keylake._writer import Writer
 
@@ -61,6 +62,55 @@ class Table(Writer[Receipt]):
             self._native.transaction(integer("version", version), write_options(options)), self
         )
 
+    def stage(self, data: _data.Data, **options: Unpack[WriteOptions]) -> Staged:
+        """Write rows to files, on any machine, for `commit` to publish."""
+        return Staged(self._native.stage(self._rows(data), write_options(options)).to_bytes())
+
+    def commit(
+        self,
+        staged: _staged.Parts,
+        mode: _staged.Mode = "insert",
+        read_version: int | None = None,
+        on_duplicate: OnDuplicate = "error",
+        **options: Unpack[WriteOptions],
+    ) -> Receipt:
+        """Publish staged parts in one commit, as one input in the order given.
+
+        Parts that have committed already are left out; if all have, the receipt says `replayed`.
+        However old `read_version` is, the commit is planned on the newest version.
+        """
+        how = _staged.commit_options(mode, on_duplicate, read_version)
+        parts = _staged.native_parts(staged)
+        return Receipt(**self._native.commit(parts, how, write_options(options)))
+
+    def add_files(
+        self,
+        paths: str | os.PathLike[str] | Iterable[str | os.PathLike[str]],
+        mode: _staged.Mode = "insert",
+        on_duplicate: OnDuplicate = "error",
+        **options: Unpack[WriteOptions],
+    ) -> Receipt:
+        """Commit plain Parquet files, after reading them whole.
+
+        A relative path is in the table's folder. A file that is there, and has exactly the table's
+        types and one partition, becomes the table's own; any other is copied.
+        """
+        listed = [paths] if isinstance(paths, str | os.PathLike) else paths
+        files = [_arguments.path(path) for path in listed]
+        how = _staged.commit_options(mode, on_duplicate)
+        return Receipt(**self._native.add_files(files, how, write_options(options)))
+
+    def resolve(self, token: str) -> Receipt | None:
+        """The receipt of a write that raised OutcomeUnknown, or None: it never will commit."""
+        if not isinstance(token, str):
+            raise InvalidArgument(f"the token must be an OutcomeUnknown's `token`, not {token!r}")
+        fields = self._native.resolve(token.strip())
+        return None if fields is None else Receipt(**fields)
+
+    def io_stats(self) -> dict[str, int]:
+        """Requests, bytes and cache use since this process opened the table."""
+        return self._native.io_stats()
+
     def history(self, limit: int | None = None) -> list[Commit]:
         """The commits, newest first, each with its statements."""
         commits = self._native.history(integer("limit", limit))
@@ -85,7 +135,8 @@ class Table(Writer[Receipt]):
         raise InvalidArgument("give either a predicate or keys")
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return open, (self.uri, self._options.storage_options, self._options.durable)
+        options = self._options
+        return open, (self.uri, options.storage_options, options.durable, options.cache_bytes)
 
     def __repr__(self) -> str:
         return f"keylake.Table({self.uri!r})"
@@ -106,6 +157,7 @@ def create(
     exist_ok: bool = False,
     storage_options: Mapping[str, str] | None = None,
     durable: bool = True,
+    cache_bytes: int | None = None,
     **options: Unpack[WriteOptions],
 ) -> Table:
     """Make an empty table. The key's columns become NOT NULL.
@@ -128,8 +180,10 @@ def create(
     design.deletion_vectors = bool(deletion_vectors)
     design.properties = _arguments.texts("properties", properties)
     design.exist_ok = bool(exist_ok)
-    access = _open_options(storage_options, durable)
-    native = _core.Table.create(_path(uri), schema, design, access, write_options(options))
+    access = _open_options(storage_options, durable, cache_bytes)
+    native = _core.Table.create(
+        _arguments.path(uri), schema, design, access, write_options(options)
+    )
     return Table(native, access)
 
 
@@ -137,15 +191,24 @@ def open(
     uri: str | os.PathLike[str],
     storage_options: Mapping[str, str] | None = None,
     durable: bool = True,
+    cache_bytes: int | None = None,
 ) -> Table:
-    """Open a table. `durable=False` skips fsync, so a power cut may lose or damage commits."""
-    access = _open_options(storage_options, durable)
-    return Table(_core.Table.open(_path(uri), access), access)
+    """Open the table at a path, or at s3://bucket/prefix.
+
+    `storage_options` are AWS_REGION and the like; the environment has those that are not given.
+    `durable=False` skips fsync, so a power cut may lose or damage commits.
+    `cache_bytes` bounds the memory for indexes, footers and deletion vectors.
+    """
+    access = _open_options(storage_options, durable, cache_bytes)
+    return Table(_core.Table.open(_arguments.path(uri), access), access)
 
 
-def _path(uri: str | os.PathLike[str]) -> bytes:
-    return os.fsencode(os.path.expanduser(uri))
-
-
-def _open_options(storage_options: Mapping[str, str] | None, durable: bool) -> _core.OpenOptions:
-    return _core.OpenOptions(_arguments.texts("storage_options", storage_options), bool(durable))
+def _open_options(
+    storage_options: Mapping[str, str] | None, durable: bool, cache_bytes: int | None
+) -> _core.OpenOptions:
+    size = integer("cache_bytes", cache_bytes)
+    return _core.OpenOptions(
+        _arguments.texts("storage_options", storage_options),
+        bool(durable),
+        _core.DEFAULT_CACHE_BYTES if size is None else size,
+    )

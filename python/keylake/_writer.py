@@ -7,14 +7,20 @@ from typing import Generic, Literal, Unpack
 import pyarrow as pa
 
 from keylake import _arguments, _data
-from keylake._arguments import Names, Params, WriteOptions, choice, expression, predicate
+from keylake._arguments import (
+    Names,
+    OnDuplicate,
+    Params,
+    WriteOptions,
+    choice,
+    expression,
+    predicate,
+)
 from keylake._core import MergeClause, Statement
 from keylake._data import Data
 from keylake._errors import InvalidArgument
 from keylake._merge import Merge, Result
 from keylake._reader import Reader
-
-OnDuplicate = Literal["error", "last"]
 
 
 class Writer(Reader, ABC, Generic[Result]):
@@ -62,7 +68,7 @@ class Writer(Reader, ABC, Generic[Result]):
             rows, incomplete = (data, []) if delete_when is None else _data.completed(data)
             return Statement.upsert(
                 self._rows(rows),
-                _last_wins(on_duplicate),
+                _arguments.last_wins(on_duplicate),
                 bool(partial),
                 predicate("delete_when", delete_when),
                 _data.parameters(params),
@@ -131,7 +137,7 @@ class Writer(Reader, ABC, Generic[Result]):
                 self._rows(data),
                 clauses,
                 _arguments.names("on", on),
-                _last_wins(on_duplicate),
+                _arguments.last_wins(on_duplicate),
                 _data.parameters(all_params),
                 bool(merge_schema),
             )
@@ -184,7 +190,3 @@ class Writer(Reader, ABC, Generic[Result]):
     @abstractmethod
     def _write(self, statement: Callable[[], Statement], options: WriteOptions) -> Result:
         """The statement is made in here, so that a transaction hears of every refusal."""
-
-
-def _last_wins(on_duplicate: str) -> bool:
-    return choice("on_duplicate", on_duplicate, "error", "last") == "last"

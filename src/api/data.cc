@@ -19,10 +19,15 @@ Pointer not_null(Pointer rows) {
 Data::Data(std::shared_ptr<arrow::RecordBatchReader> stream)
     : stream_(not_null(std::move(stream))) {}
 
-Data::Data(const std::shared_ptr<arrow::Table>& table)
-    : stream_(std::make_shared<arrow::TableBatchReader>(not_null(table))) {}
+Data::Data(const TablePtr& table) : table_(not_null(table)) {}
 
-Data::Data(const std::shared_ptr<arrow::RecordBatch>& batch)
-    : stream_(must(arrow::RecordBatchReader::Make({not_null(batch)}))) {}
+Data::Data(const BatchPtr& batch)
+    : table_(must(arrow::Table::FromRecordBatches({not_null(batch)}))) {}
+
+SchemaPtr Data::schema() const { return table_ ? table_->schema() : stream_->schema(); }
+
+std::shared_ptr<arrow::RecordBatchReader> Data::stream() const {
+  return table_ ? std::make_shared<arrow::TableBatchReader>(table_) : stream_;
+}
 
 }  // namespace keylake

@@ -10,6 +10,7 @@
 #include "base/json_writer.h"
 #include "data/types.h"
 #include "ops/append.h"
+#include "ops/overwrite.h"
 
 namespace keylake {
 namespace {
@@ -23,7 +24,7 @@ Rule copying(Action action, std::optional<expr::Formula> condition = {}) {
   return {action, std::move(condition), {.from_source = true}};
 }
 
-Names columns_of(const Data& data) { return data.stream()->schema()->field_names(); }
+Names columns_of(const Data& data) { return data.schema()->field_names(); }
 
 // The first of the table's columns that the input lacks.
 std::optional<std::string> lacking_column(const Data& data, const Definition& table) {
@@ -39,13 +40,31 @@ Key key_on(const Names& names, const Definition& table) {
   return find_key(table, names).value_or(Key(select_columns(table.schema(), names)));
 }
 
+OperationPtr merging(std::unique_ptr<Source> source, MergeRules rules, const Preparation& with) {
+  if (source->has_sequences()) rules.refuses_repeats = false;
+  return std::make_unique<ops::Merge>(with.files, std::move(source), std::move(rules),
+                                      with.deadline);
+}
+
 OperationPtr merging(const Data& data, std::unique_ptr<Source> source, MergeRules rules,
                      const Preparation& with) {
   // An empty list of rows has no columns for expressions to name.
   if (columns_of(data).empty()) rules.matched = rules.unmatched = {};
-  if (source->has_sequences()) rules.refuses_repeats = false;
-  return std::make_unique<ops::Merge>(with.files, std::move(source), std::move(rules),
-                                      with.deadline);
+  return merging(std::move(source), std::move(rules), with);
+}
+
+OperationPtr inserting(std::unique_ptr<Source> rows, OnDuplicate on_duplicate, bool sequenced,
+                       const Preparation& with) {
+  if (with.table->primary_key().empty())
+    return std::make_unique<ops::Append>(with.files, std::move(rows), with.deadline);
+  return merging(std::move(rows),
+                 {.operation = "INSERT",
+                  .matched = {{Action::kFail}},
+                  .unmatched = {copying(Action::kTake)},
+                  .refuses_repeats = on_duplicate == OnDuplicate::kError,
+                  .sequenced = sequenced,
+                  .constants = with.constants({})},
+                 with);
 }
 
 // `columns` are the key's, and say whether they may be null.
@@ -114,7 +133,7 @@ void add_rule(const MergeClause& clause, MergeRules& rules, JsonWriter& record) 
 delta::Schema offered(const Data& data, const Definition& table,
                       const std::optional<expr::Formula>& marker = {}) {
   delta::Schema columns;
-  const SchemaPtr given = data.stream()->schema();
+  const SchemaPtr given = data.schema();
   for (const auto& field : given->fields()) {
     const bool is_marker = marker && marker->mentions(field->name()) &&
                            delta::find_field(table.schema(), field->name()) == nullptr;
@@ -126,19 +145,39 @@ delta::Schema offered(const Data& data, const Definition& table,
 }  // namespace
 
 OperationPtr operation_for(const Insert& insert, const Preparation& with) {
-  MergeRules rules{.operation = "INSERT",
-                   .unmatched = {copying(Action::kTake)},
-                   .sequenced = true,
-                   .constants = with.constants({})};
-  const Staging staging{.merge_schema = insert.merge_schema, .keys_required = true};
   const bool ignore = insert.on_conflict == OnConflict::kIgnore;
-  if (with.table->primary_key().empty() && !ignore) {
-    return std::make_unique<ops::Append>(
-        with.files, stage(insert.data, std::nullopt, rules, staging, with), with.deadline);
+  if (ignore) primary_key_of(*with.table, "ignoring conflicts");
+  auto rows = stage_whole_rows(insert.data, insert.merge_schema, with);
+  if (!ignore) return inserting(std::move(rows), OnDuplicate::kError, /*sequenced=*/true, with);
+  return merging(std::move(rows),
+                 {.operation = "INSERT",
+                  .unmatched = {copying(Action::kTake)},
+                  .sequenced = true,
+                  .constants = with.constants({})},
+                 with);
+}
+
+OperationPtr operation_for(std::unique_ptr<Source> rows, const CommitOptions& commit,
+                           const Preparation& with) {
+  using Mode = CommitOptions::Mode;
+  if (commit.mode == Mode::kUpsert) {
+    primary_key_of(*with.table, "upsert");
+    return merging(std::move(rows),
+                   {.operation = "UPSERT",
+                    .matched = {copying(Action::kTake)},
+                    .unmatched = {copying(Action::kTake)},
+                    .refuses_repeats = commit.on_duplicate == OnDuplicate::kError,
+                    .sequenced = true,
+                    .constants = with.constants({})},
+                   with);
   }
-  if (!ignore) rules.matched = {{Action::kFail}};
-  const Key key = primary_key_of(*with.table, "ignoring conflicts");
-  return merging(insert.data, stage(insert.data, key, rules, staging, with), rules, with);
+  OperationPtr insert =
+      inserting(std::move(rows), commit.on_duplicate, commit.mode == Mode::kInsert, with);
+  if (commit.mode == Mode::kInsert) return insert;
+  const auto all = [&files = with.files](const Definition&) {
+    return std::make_unique<AllRows>(files);
+  };
+  return std::make_unique<ops::Overwrite>(with.files, all, StringMap(), std::move(insert));
 }
 
 OperationPtr operation_for(const Upsert& upsert, const Preparation& with) {

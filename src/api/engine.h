@@ -9,10 +9,8 @@
 namespace keylake {
 
 struct Engine {
-  static constexpr size_t kCacheBytes = 384 << 20;
-
-  Engine(std::shared_ptr<Store> store, std::shared_ptr<Runtime> runtime)
-      : files(std::move(store), std::move(runtime), std::make_shared<Cache>(kCacheBytes)) {}
+  Engine(std::shared_ptr<Store> store, std::shared_ptr<Runtime> runtime, size_t cache_bytes)
+      : files(std::move(store), std::move(runtime), std::make_shared<Cache>(cache_bytes)) {}
 
   Files files;
   Log log{files};

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "api/engine.h"
+#include "api/place.h"
 #include "keylake/table.h"
 #include "runtime/fork.h"
 
@@ -16,11 +17,12 @@ class Handle {
  public:
   Handle(const std::string& uri, const OpenOptions& options);
 
-  const std::string& uri() const { return uri_; }
+  const std::string& uri() const { return place_.uri(); }
+  const OpenOptions& options() const { return place_.options(); }
   const EnginePtr& engine() const { return engine_.get(); }
 
  private:
-  std::string uri_;
+  Place place_;
   PerProcess<EnginePtr> engine_;
 };
 
@@ -52,7 +54,7 @@ template <class Call>
 auto on_table(const std::string& uri, const Call& call) try {
   return call();
 } catch (const Error& error) {
-  error.rethrow_in(uri);
+  error.rethrow_in(without_secrets(uri));
 }
 
 }  // namespace keylake::detail

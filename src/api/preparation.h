@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 
+#include "keylake/staged.h"
 #include "keylake/statement.h"
 #include "ops/merge.h"
 
@@ -33,6 +34,10 @@ OperationPtr operation_for(const AddColumns& add, const Preparation& with);
 OperationPtr operation_for(const AddUnique& add, const Preparation& with);
 OperationPtr operation_for(const AddCheck& add, const Preparation& with);
 OperationPtr operation_for(const SetProperties& set, const Preparation& with);
+
+// For rows that are in the table's columns, and matched on its primary key if it has one.
+OperationPtr operation_for(std::unique_ptr<Source> rows, const CommitOptions& commit,
+                           const Preparation& with);
 
 // The input's columns that merge_schema would add to the table.
 delta::Schema offered_columns(const Insert& insert, const Definition& table);

@@ -3,6 +3,7 @@
 #include <thread>
 
 #include "api/preparation.h"
+#include "data/tables.h"
 #include "ops/alter.h"
 #include "ops/once.h"
 #include "ops/script.h"
@@ -28,6 +29,46 @@ std::unique_ptr<Change> with_new_columns(const Write& write, Preparation with) {
   script->add(std::move(widen));
   script->add(guarded(write, with));
   return script;
+}
+
+// Whether preparing it twice is possible, and costs no request.
+bool is_repeatable(const Statement& statement) {
+  const auto is_at_hand = [](const Data& data) {
+    return data.table() && plain_bytes(*data.table()) <= Source::kDraftBytes;
+  };
+  const auto test = [&](const auto& write) {
+    if constexpr (requires { write.data; }) return is_at_hand(write.data);
+    if constexpr (requires { write.keys; }) return is_at_hand(write.keys);
+    return true;
+  };
+  return std::visit(test, statement);
+}
+
+// Prepares the statement for the table as it was last seen, which saves a round trip. Nothing if
+// the table turns out to have changed, or to refuse the statement.
+std::optional<Receipt> write_on_a_guess(Engine& engine, const Statement& statement,
+                                        const WriteOptions& options, const Deadline& deadline) {
+  struct WrongGuess : std::exception {};
+  const DefinitionPtr table = engine.log.cached_head()->state.definition;
+  if (!table || is_replay(options, engine.log.cached_head()->state)) return std::nullopt;
+  const auto confirm = [&](const State& head) {
+    if (head.table().metadata().id != table->metadata().id || !head.table().has_layout_of(*table))
+      throw WrongGuess();
+  };
+  std::unique_ptr<Change> change;
+  try {
+    change = with_mark(options,
+                       prepare(statement, engine.files, table, deadline, time_now(engine.files)));
+    return receipt_for(engine.committer.commit({.change = *change,
+                                                .deadline = deadline,
+                                                .table_id = table->metadata().id,
+                                                .confirm = confirm}));
+  } catch (const WrongGuess&) {
+    return std::nullopt;
+  } catch (const Error&) {
+    if (change) throw;
+    return std::nullopt;
+  }
 }
 
 }  // namespace
@@ -95,12 +136,16 @@ Receipt replay_on(Engine& engine, const Version& version) {
 
 Receipt write_now(Engine& engine, const Statement& statement, const WriteOptions& options) {
   const Deadline deadline = deadline_for(options, engine.files.runtime());
+  const Deadline::Scope scope(deadline);
+  if (engine.files.store()->is_remote() && is_repeatable(statement)) {
+    if (auto receipt = write_on_a_guess(engine, statement, options, deadline)) return *receipt;
+  }
   const VersionPtr head = engine.log.read_head();
   const std::string& table_id = head->state.table().metadata().id;
   if (is_replay(options, head->state)) return replay_on(engine, *head);
   const auto change = with_mark(options, prepare(statement, engine.files, head->state.definition,
                                                  deadline, time_now(engine.files)));
-  return receipt_for(engine.committer.commit(*change, deadline, table_id));
+  return receipt_for(engine.committer.commit({*change, deadline, table_id}));
 }
 
 }  // namespace keylake

@@ -93,7 +93,7 @@ FileDetails details_of(const LiveFile& live) {
                       .live_rows = static_cast<int64_t>(live.live_count()),
                       .partition_values = {}};
   for (const auto& [name, text] : info.tags) {
-    const auto place = name.starts_with("keylake.index.") ? IndexPlace::parse(text) : std::nullopt;
+    const auto place = name.starts_with(Key::kTagPrefix) ? IndexPlace::parse(text) : std::nullopt;
     if (place) details.index_bytes += static_cast<int64_t>(place->length);
   }
   for (const auto& [column, value] : info.partition_values) {

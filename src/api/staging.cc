@@ -56,7 +56,7 @@ std::unique_ptr<Source> stage(const Data& data, const std::optional<Key>& on,
                               const ops::MergeRules& rules, const Staging& staging,
                               const Preparation& with) {
   const Definition& table = *with.table;
-  const SchemaPtr given = data.stream()->schema();
+  const SchemaPtr given = data.schema();
   const Names given_names = given->field_names();
   const bool copies =
       any_rule(rules, [](const Rule& rule) { return rule.assignments.from_source; });
@@ -78,7 +78,8 @@ std::unique_ptr<Source> stage(const Data& data, const std::optional<Key>& on,
                            });
   if (as_they_are) {
     return std::make_unique<Source>(with.files, Layout::of(table),
-                                    fit_input(data.stream(), columns), on, with.deadline);
+                                    fit_input(data.stream(), columns), on, with.deadline,
+                                    staging.draft_bytes);
   }
   // A null is refused only in a row that comes to be written.
   for (delta::Field& column : columns)
@@ -87,6 +88,15 @@ std::unique_ptr<Source> stage(const Data& data, const std::optional<Key>& on,
   return std::make_unique<Source>(with.files, Layout::scratch(columns),
                                   fit_input(data.stream(), columns), on, with.deadline,
                                   kChunkBytes);
+}
+
+std::unique_ptr<Source> stage_whole_rows(const Data& data, bool merge_schema,
+                                         const Preparation& with, uint64_t draft_bytes) {
+  const Rule take{.action = Rule::Action::kTake, .assignments = {.from_source = true}};
+  return stage(data, find_key(*with.table, with.table->primary_key()),
+               {.operation = "", .unmatched = {take}},
+               {.merge_schema = merge_schema, .keys_required = true, .draft_bytes = draft_bytes},
+               with);
 }
 
 }  // namespace keylake

@@ -4,6 +4,7 @@
 
 #include "api/handle.h"
 #include "api/prepare.h"
+#include "commit/token.h"
 #include "data/types.h"
 #include "ops/create.h"
 
@@ -38,6 +39,7 @@ Table Table::create(const std::string& uri, const arrow::Schema& schema,
     auto handle = std::make_shared<detail::Handle>(uri, open);
     Engine& engine = *handle->engine();
     const Deadline deadline = deadline_for(write, engine.files.runtime());
+    const Deadline::Scope scope(deadline);
     const DefinitionPtr table = ops::define_table({.schema = to_delta_schema(schema),
                                                    .primary_key = create.primary_key,
                                                    .partition_columns = create.partition_by,
@@ -59,7 +61,7 @@ Table Table::create(const std::string& uri, const arrow::Schema& schema,
                     : nullptr;
     const auto change =
         with_mark(write, std::make_unique<ops::Create>(table, create.exist_ok, std::move(load)));
-    created.creation_ = receipt_for(engine.committer.commit(*change, deadline, /*table_id=*/""));
+    created.creation_ = receipt_for(engine.committer.commit({*change, deadline}));
     return created;
   });
 }
@@ -87,6 +89,22 @@ Receipt Table::write(const Statement& statement, const WriteOptions& options) co
   return on_table(uri(), [&] { return write_now(*handle_->engine(), statement, options); });
 }
 
+std::optional<Receipt> Table::resolve(const std::string& token) const {
+  return on_table(uri(), [&] {
+    const auto outcome = keylake::resolve(handle_->engine()->log, Token(token));
+    return outcome ? std::optional(receipt_for(*outcome)) : std::nullopt;
+  });
+}
+
+std::map<std::string, int64_t> Table::io_stats() const {
+  const Files& files = handle_->engine()->files;
+  std::map<std::string, int64_t> stats = files.store()->meter().read();
+  const Cache::Usage cache = files.cache().usage();
+  stats.insert(
+      {{"cache_hits", cache.hits}, {"cache_misses", cache.misses}, {"cache_bytes", cache.bytes}});
+  return stats;
+}
+
 Snapshot Table::snapshot(std::optional<int64_t> version) const {
   return on_table(uri(), [&] {
     Log& log = handle_->engine()->log;
@@ -108,10 +126,11 @@ std::vector<Commit> Table::history(std::optional<int64_t> limit) const {
   return on_table(uri(), [&] {
     if (limit && *limit < 0) throw InvalidArgument("the limit is negative");
     std::vector<Commit> commits;
-    handle_->engine()->log.for_each_entry(std::max<int64_t>(last + 1 - limit.value_or(last + 1), 0),
-                                          last, [&](int64_t version, const delta::Entry& entry) {
-                                            commits.push_back(commit_of(version, entry.info));
-                                          });
+    handle_->engine()->log.entries().for_each(
+        std::max<int64_t>(last + 1 - limit.value_or(last + 1), 0), last,
+        [&](int64_t version, const delta::Entry& entry) {
+          commits.push_back(commit_of(version, entry.info));
+        });
     std::ranges::reverse(commits);
     return commits;
   });

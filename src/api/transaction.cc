@@ -12,13 +12,13 @@ namespace detail {
 // A transaction's script so far, and the state that the script gives on the version it began from.
 class Work {
  public:
-  Work(View start, std::string uri, WriteOptions options)
+  Work(View start, std::string uri, WriteOptions options, Deadline deadline)
       : uri_(std::move(uri)),
         options_(std::move(options)),
         view_(std::move(start)),
         table_id_(view_.state.table().metadata().id),
         is_replay_(is_replay(options_, view_.state)),
-        deadline_(deadline_for(options_, runtime())) {}
+        deadline_(std::move(deadline)) {}
 
   const std::string& uri() const { return uri_; }
 
@@ -40,14 +40,15 @@ class Work {
     const size_t writes = writes_;
     const View seen = view();
     try {
+      const Deadline deadline = within(options);
+      const Deadline::Scope scope(deadline);
       // Not under the lock: the input may be a scan of this transaction, and a signal handler may
       // end it. A replay's input is not read, so all that it can do, should its mark turn out not
       // to be reached, is conflict.
       std::unique_ptr<Change> change =
           is_replay_ || is_replay(options, seen.state)
               ? std::make_unique<ops::ReadCheck>([](const State&) { return false; })
-              : prepare(statement, seen.engine->files, seen.state.definition, within(options),
-                        seen.now);
+              : prepare(statement, seen.engine->files, seen.state.definition, deadline, seen.now);
       change = with_mark(is_replay_ ? options_ : options, std::move(change));
       State next = seen.state.with(change->plan(seen.state));
       const auto lock = lock_open();
@@ -68,7 +69,7 @@ class Work {
     const auto change = with_mark(options_, with_mark(options, std::move(script_)));
     view_.state = {};
     lock.unlock();
-    return receipt_for(view_.engine->committer.commit(*change, deadline, table_id_));
+    return receipt_for(view_.engine->committer.commit({*change, deadline, table_id_}));
   }
 
   void end() {
@@ -125,9 +126,12 @@ class Work {
 }  // namespace detail
 
 Transaction Table::transaction(std::optional<int64_t> version, const WriteOptions& options) const {
+  const Deadline deadline = detail::on_table(
+      uri(), [&] { return deadline_for(options, handle_->engine()->files.runtime()); });
+  const Deadline::Scope scope(deadline);
   const Snapshot start = snapshot(version);
   return detail::on_table(uri(), [&] {
-    return Transaction(std::make_shared<detail::Work>(start.view(), uri(), options));
+    return Transaction(std::make_shared<detail::Work>(start.view(), uri(), options, deadline));
   });
 }
 

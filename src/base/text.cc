@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 
+#include <fmt/core.h>
 #include <rapidjson/encodings.h>
 #include <rapidjson/memorystream.h>
 
@@ -40,6 +41,12 @@ std::string to_hex(std::string_view bytes) {
   return hex;
 }
 
+std::string decimal_text(__int128 digits, int scale) {
+  std::string text = fmt::format("{:0{}}", digits < 0 ? -digits : digits, scale + 1);
+  if (scale > 0) text.insert(text.size() - scale, 1, '.');
+  return digits < 0 ? "-" + text : text;
+}
+
 bool is_ascii(std::string_view text) {
   uint8_t bits = 0;
   for (const char byte : text) bits |= static_cast<uint8_t>(byte);
@@ -70,9 +77,13 @@ void append_utf8(uint32_t code_point, std::string& out) {
   rapidjson::UTF8<>::Encode(stream, code_point);
 }
 
+int64_t count_code_points(std::string_view text) {
+  return std::ranges::count_if(text, starts_code_point);
+}
+
 std::string_view utf8_prefix(std::string_view text, size_t bytes) {
   if (text.size() <= bytes) return text;
-  while (bytes > 0 && (text[bytes] & 0xc0) == 0x80) --bytes;
+  while (bytes > 0 && !starts_code_point(text[bytes])) --bytes;
   return text.substr(0, bytes);
 }
 

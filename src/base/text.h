@@ -21,11 +21,15 @@ bool equal_ignoring_case(std::string_view left, std::string_view right);
 bool has_name(const Names& names, std::string_view name);
 
 std::string to_hex(std::string_view bytes);
+// `digits` with a point before the last `scale` of them, and never an exponent.
+std::string decimal_text(__int128 digits, int scale);
 bool is_ascii(std::string_view text);
 bool is_utf8(std::string_view text);
 // Decodes the code point at `at`, and moves past it. Nothing if it is malformed.
 std::optional<uint32_t> next_code_point(std::string_view text, size_t& at);
 void append_utf8(uint32_t code_point, std::string& out);
+inline bool starts_code_point(char byte) { return (byte & 0xc0) != 0x80; }
+int64_t count_code_points(std::string_view text);
 // The longest prefix of at most `bytes` bytes that ends on a code point.
 std::string_view utf8_prefix(std::string_view text, size_t bytes);
 

@@ -3,52 +3,65 @@
 #include <algorithm>
 
 #include "base/fail.h"
-#include "store/provisional.h"
+#include "commit/token.h"
 
 namespace keylake {
 namespace {
 
 using Stage = Member::Stage;
 
-// How soon a waiter notices that it must give up.
-constexpr Duration kDeadlinePoll = std::chrono::milliseconds(20);
+bool is_late(const Member* member) { return member->deadline.overdue() != nullptr; }
 
-std::exception_ptr overdue(const Deadline& deadline) {
-  try {
-    deadline.check();
-    return nullptr;
-  } catch (const Cancelled&) {
-    return std::current_exception();
-  }
+// Answers those who have given up. The others are planned again without them.
+Members dismiss_late(Members members) {
+  std::erase_if(members,
+                [](Member* member) { return !(member->failure = member->deadline.overdue()); });
+  return members;
 }
 
-void keep_new_objects(const Sealed& sealed) {
-  for (const auto& object : sealed.new_objects) object->keep();
+// Answers those whose guess about the table was wrong.
+Members confirm_guesses(Members members, const State& head) {
+  std::erase_if(members, [&](Member* member) {
+    try {
+      if (member->confirm) std::exchange(member->confirm, nullptr)(head);
+      return true;
+    } catch (...) {
+      member->failure = std::current_exception();
+      return false;
+    }
+  });
+  return members;
+}
+
+Members answer(const Group& group, int64_t version) {
+  for (Member* member : group.members()) member->outcome.version = version;
+  return group.members();
 }
 
 }  // namespace
 
-Outcome Committer::commit(Change& change, const Deadline& deadline, const std::string& table_id) {
+Outcome Committer::commit(Submission submission) {
+  const Deadline::Scope scope(submission.deadline);
   // A rehearsal on the caller's own thread, so that the attempt, which others wait for, pays only
   // for what has changed since. A refusal here means nothing, as the state may be stale.
   try {
-    change.plan(log_.cached_head()->state);
+    const Span span(runtime_, "commit", "rehearse");
+    submission.change.plan(log_.cached_head()->state);
+  } catch (const Unavailable&) {
+    throw;
   } catch (const Error&) {
-    deadline.check();
+    submission.deadline.check();
   }
-  Member member{.change = change,
-                .deadline = deadline,
-                .table_id = table_id,
-                .info = {.id = runtime_.uuid().text(), .attempts = 0, .statements = {}}};
+  Member member{std::move(submission)};
+  member.outcome.info = {
+      .id = runtime_.uuid().text(), .attempts = 1, .statements = {}, .parts = member.parts};
   wait_for_answer(member);
   if (member.failure) std::rethrow_exception(member.failure);
-  return {.version = member.version,
-          .committed = member.has_edit,
-          .replayed = member.replayed,
-          .info = std::move(member.info)};
+  return std::move(member.outcome);
 }
 
 void Committer::wait_for_answer(Member& member) {
+  const Span span(runtime_, "wait", "commit");
   std::unique_lock lock(mutex_);
   if (leader_ == std::this_thread::get_id()) {
     throw InvalidArgument(
@@ -60,10 +73,10 @@ void Committer::wait_for_answer(Member& member) {
       lead(member, lock);
       continue;
     }
-    runtime_.wait(attempt_ended_, lock, kDeadlinePoll);
+    runtime_.wait(attempt_ended_, lock, Deadline::kPoll);
     if (member.stage == Stage::kAnswered) break;
     lock.unlock();
-    const std::exception_ptr late = overdue(member.deadline);
+    const std::exception_ptr late = member.deadline.overdue();
     lock.lock();
     // A member leaves only between attempts.
     if (late && member.stage == Stage::kQueued) {
@@ -76,12 +89,11 @@ void Committer::wait_for_answer(Member& member) {
 void Committer::lead(Member& leader, std::unique_lock<std::mutex>& lock) {
   leader_ = std::this_thread::get_id();
   lock.unlock();
-  std::vector<Member*> taken;
-  std::vector<Member*> answered;
+  Members taken;
+  Members answered;
   try {
     leader.deadline.check();
-    // A slow write that keeps losing asks other processes for more and more patience.
-    const auto turn = files_.store()->take_turn(2 * lost_attempt_time_, leader.deadline);
+    const auto turn = turns_.take(leader.deadline);
     {
       const std::scoped_lock relock(mutex_);
       taken.assign(queue_.begin(), queue_.end());
@@ -89,14 +101,15 @@ void Committer::lead(Member& leader, std::unique_lock<std::mutex>& lock) {
       for (Member* member : taken) member->stage = Stage::kInAttempt;
     }
     const Duration start = runtime_.elapsed();
-    answered = attempt(log_.read_head(), taken);
-    lost_attempt_time_ = answered.empty() ? runtime_.elapsed() - start : Duration();
+    answered = attempt(taken);
+    if (answered.empty()) turns_.lost(runtime_.elapsed() - start);
   } catch (...) {
     // Nothing was claimed. If no attempt began, the trouble is the leader's alone.
     answered = taken.empty() ? std::vector{&leader} : taken;
     for (Member* member : answered) member->failure = std::current_exception();
   }
-  if (answered.size() >= taken.size()) rewrites_.clear();
+  if (!answered.empty()) turns_.rest();
+  if (answered.size() >= taken.size()) settled_.clear();
 
   lock.lock();
   if (taken.empty()) std::erase(queue_, &leader);
@@ -108,54 +121,82 @@ void Committer::lead(Member& leader, std::unique_lock<std::mutex>& lock) {
   attempt_ended_.notify_all();
 }
 
-std::vector<Member*> Committer::attempt(const VersionPtr& base,
-                                        const std::vector<Member*>& candidates) {
-  const Group group(base->state, candidates);
-  if (group.has_edits()) return write_entry(*base, group);
-  // `base` was read after every member's call began, so their answers stand on it.
-  log_.sync(*base);
-  for (Member* member : group.members()) member->version = base->number;
-  return group.members();
+Members Committer::attempt(const Members& candidates) {
+  const Span span(runtime_, "commit", "attempt");
+  // Until the claim, anyone's deadline ends the attempt.
+  const Deadline anyones(runtime_, std::nullopt,
+                         [&] { return std::ranges::any_of(candidates, is_late); });
+  const Deadline::Scope scope(anyones);
+  try {
+    // To save a round trip, the head that was last seen is checked while the files are written.
+    const bool is_guess = files_.store()->is_remote() && !turns_.is_losing();
+    return attempt_on(is_guess ? log_.cached_head() : log_.read_head(), is_guess, candidates);
+  } catch (const Cancelled&) {
+    return dismiss_late(candidates);
+  }
 }
 
-std::vector<Member*> Committer::write_entry(const Version& base, const Group& group) {
-  const auto is_late = [](const Member* member) {
-    return member->has_edit && overdue(member->deadline);
-  };
-  const Deadline anyones(runtime_, std::nullopt,
-                         [&] { return std::ranges::any_of(group.members(), is_late); });
+Members Committer::attempt_on(VersionPtr base, bool is_guess, const Members& candidates) {
+  if (!is_guess) {
+    if (Members wrong = confirm_guesses(candidates, base->state); !wrong.empty()) return wrong;
+  }
+  const Group group(log_, *base, candidates);
   Sealed sealed;
-  std::vector<Member*> leaving;
-  try {
-    sealed = seal(files_, base.state, group.state(), rewrites_, anyones);
-    sealed.entry.info = group.describe(base, runtime_);
-    anyones.check();  // The last moment to give up.
-  } catch (const Cancelled&) {
-    // The others are planned again without those who did.
-    std::ranges::copy_if(group.members(), std::back_inserter(leaving), is_late);
-    for (Member* member : leaving) member->failure = overdue(member->deadline);
-    return leaving;
+  std::exception_ptr unsealed;
+  VersionPtr head = base;
+  const auto work = [&](size_t task) {
+    if (task == 1 && is_guess) head = log_.read_head();
+    if (task == 2) turns_.watch();
+    if (task == 0 && !group.editors().empty()) try {
+        sealed = seal(files_, base->state, group.state(), settled_);
+      } catch (const Error&) {
+        unsealed = std::current_exception();
+      }
+  };
+  files_.each(3, work, /*worth_threads=*/false);
+  Deadline::current().check();  // The last moment to give up.
+  if (!head->is(*base)) {
+    sealed = {};
+    return attempt_on(head, /*is_guess=*/false, candidates);
   }
+  if (Members wrong = confirm_guesses(candidates, base->state); !wrong.empty()) return wrong;
+  if (unsealed) std::rethrow_exception(unsealed);
+  if (!group.editors().empty()) return claim(*base, group, sealed);
+  // `base` was the head after every member's call began, so their answers stand on it.
+  log_.sync(*base);
+  return answer(group, base->number);
+}
 
+Members Committer::claim(const Version& base, const Group& group, Sealed& sealed) {
+  // One member's cancel never fences a slot that others are waiting on.
+  const Deadline everyones(runtime_, std::nullopt,
+                           [&] { return std::ranges::all_of(group.editors(), is_late); });
+  const Deadline::Scope scope(everyones);
+  const auto keep_new_objects = [&] {
+    for (const auto& object : sealed.new_objects) object->keep();
+    settled_.clear();
+  };
+  sealed.entry.info = group.describe();
   try {
-    if (!log_.claim(base, sealed.entry, sealed.state)) return {};
-  } catch (const OutcomeUnknown& doubt) {
-    keep_new_objects(sealed);
-    rewrites_.clear();
-    for (Member* member : group.members()) {
-      if (!member->has_edit) continue;
-      member->failure = std::make_exception_ptr(OutcomeUnknown(
-          fmt::format("{}; the write committed if version {} lists the id {} in the history",
-                      doubt.what(), base.number + 1, member->info.id),
-          fmt::format("1.{}.{}", base.number + 1, member->info.id)));
-      leaving.push_back(member);
+    if (!log_.claim(base, sealed.entry, sealed.state)) {
+      for (Member* member : group.members()) ++member->outcome.info.attempts;
+      return {};
     }
-    return leaving;
+  } catch (const OutcomeUnknown& doubt) {
+    keep_new_objects();
+    for (Member* member : group.editors()) {
+      const std::string token =
+          Token(base.number + 1, member->outcome.info.id, sealed.state.table().metadata().id)
+              .text();
+      member->failure = std::make_exception_ptr(OutcomeUnknown(
+          fmt::format("{}. The write may have committed; to find out, resolve the token {}",
+                      doubt.what(), token),
+          token));
+    }
+    return group.editors();
   }
-  keep_new_objects(sealed);
-  rewrites_.clear();
-  for (Member* member : group.members()) member->version = base.number + 1;
-  return group.members();
+  keep_new_objects();
+  return answer(group, base.number + 1);
 }
 
 }  // namespace keylake

@@ -15,33 +15,26 @@
 
 #include "commit/group.h"
 #include "commit/seal.h"
-#include "log/log.h"
+#include "commit/turns.h"
 
 namespace keylake {
 
-struct Outcome {
-  int64_t version;  // That holds the write; if it changed nothing, the one it ran on.
-  bool committed;
-  bool replayed;
-  delta::MemberInfo info;
-};
-
 class Committer {
  public:
-  Committer(const Files& files, Log& log) : files_(files), runtime_(files.runtime()), log_(log) {}
+  Committer(const Files& files, Log& log)
+      : files_(files), runtime_(files.runtime()), log_(log), turns_(files.store(), runtime_) {}
 
-  // Tries until an attempt stands or the deadline passes. Throws what `change` throws.
-  // `table_id`, unless it is empty, is that of the table in whose folder the change staged its
-  // files.
-  Outcome commit(Change& change, const Deadline& deadline, const std::string& table_id);
+  // Tries until an attempt stands or the deadline passes. Throws what the change throws.
+  Outcome commit(Submission submission);
 
  private:
   void wait_for_answer(Member& member);
   // Leads one attempt. The lock is held on entry and on return.
   void lead(Member& leader, std::unique_lock<std::mutex>& lock);
-  // Returns the members that now have their answers.
-  std::vector<Member*> attempt(const VersionPtr& base, const std::vector<Member*>& candidates);
-  std::vector<Member*> write_entry(const Version& base, const Group& group);
+  // These return the members that now have their answers, who are none if the attempt was lost.
+  Members attempt(const Members& candidates);
+  Members attempt_on(VersionPtr base, bool is_guess, const Members& candidates);
+  Members claim(const Version& base, const Group& group, Sealed& sealed);
 
   const Files& files_;
   Runtime& runtime_;
@@ -53,8 +46,8 @@ class Committer {
   std::optional<std::thread::id> leader_;
 
   // Only the leader uses these.
-  std::vector<Rewrite> rewrites_;
-  Duration lost_attempt_time_{};
+  Settled settled_;
+  Turns turns_;
 };
 
 }  // namespace keylake

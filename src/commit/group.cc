@@ -4,7 +4,6 @@
 
 #include "base/fail.h"
 #include "delta/features.h"
-#include "keylake/version.h"
 
 namespace keylake {
 namespace {
@@ -21,58 +20,72 @@ void require_permitted(const State& state, const Edit& edit) {
 
 }  // namespace
 
-Group::Group(const State& base, const std::vector<Member*>& candidates) : state_(base) {
+Group::Group(Log& log, const Version& base, const Members& candidates)
+    : log_(log), base_(base), state_(base.state) {
   for (Member* member : candidates) {
     member->failure = nullptr;
-    member->has_edit = false;
+    member->outcome.committed = false;
     try {
-      if (!member->table_id.empty() && state_.table().metadata().id != member->table_id) {
-        throw Conflict("the table was deleted and made again during the write");
-      }
-      Edit edit = member->change.plan(state_);
-      require_permitted(state_, edit);
-      if (!edit.empty()) {
-        if (!can_join(edit)) break;
-        state_ = state_.with(edit);
-        member->has_edit = true;
-        ++editors_;
-        blind_ = edit.blind;
-        closed_ = edit.definition != nullptr;
-      }
-      member->replayed = edit.replayed;
-      member->info.statements = std::move(edit.statements);
+      if (!plan(*member)) break;
     } catch (...) {
       member->failure = std::current_exception();
     }
-    ++member->info.attempts;
     members_.push_back(member);
   }
+}
+
+bool Group::plan(Member& member) {
+  if (!member.table_id.empty() && state_.table().metadata().id != member.table_id) {
+    throw Conflict("the table was deleted and made again during the write");
+  }
+  member.outcome.repeated_parts = repeated_parts(member);
+  if (!member.outcome.repeated_parts.empty()) return true;
+  Edit edit = member.change.plan(state_);
+  require_permitted(state_, edit);
+  // A part that changes no row is recorded all the same, so that it cannot apply later.
+  if (!edit.empty() || (!member.parts.empty() && !edit.replayed)) {
+    if (!can_join(edit)) return false;
+    state_ = state_.with(edit);
+    member.outcome.committed = true;
+    editors_.push_back(&member);
+    parts_.insert(member.parts.begin(), member.parts.end());
+    blind_ = edit.blind;
+    closed_ = edit.definition != nullptr;
+  }
+  member.outcome.replayed = edit.replayed;
+  member.outcome.info.statements = std::move(edit.statements);
+  return true;
+}
+
+Names Group::repeated_parts(Member& member) const {
+  const auto committed = log_.entries().find_parts(member.parts, member.parts_since, base_);
+  if (committed.empty()) member.parts_since = std::max(member.parts_since, base_.number);
+  Names repeated = member.parts;
+  std::erase_if(repeated, [&](const std::string& part) {
+    return !committed.contains(part) && !parts_.contains(part);
+  });
+  return repeated;
 }
 
 // A change of definition commits alone. Plain appends commit only with each other, because a
 // reader that skips entries which change rows would lose them.
 bool Group::can_join(const Edit& edit) const {
-  return editors_ == 0 || (!closed_ && !edit.definition && edit.blind == blind_);
+  return editors_.empty() || (!closed_ && !edit.definition && edit.blind == blind_);
 }
 
-delta::CommitInfo Group::describe(const Version& base, Runtime& runtime) const {
-  delta::CommitInfo info;
-  info.id = runtime.uuid().text();
-  info.parent_id = base.entry_id;
-  info.timestamp = std::max(runtime.now_millis(), base.timestamp);
-  info.engine = fmt::format("keylake/{}", kVersion);
+delta::CommitInfo Group::describe() const {
+  delta::CommitInfo info = log_.info_after(base_);
   info.blind_append = blind_;
   delta::RowCounts counts;
-  for (const Member* member : members_) {
-    if (!member->has_edit) continue;
-    info.members.push_back(member->info);
-    for (const delta::StatementInfo& statement : member->info.statements)
+  for (const Member* member : editors_) {
+    info.members.push_back(member->outcome.info);
+    for (const delta::StatementInfo& statement : info.members.back().statements)
       counts += statement.counts;
   }
   const std::vector<delta::StatementInfo>& first = info.members.front().statements;
   if (info.members.size() > 1) {
     info.operation = "GROUP";
-  } else if (first.size() == 1 || base.number < 0) {
+  } else if (first.size() == 1 || base_.number < 0) {
     info.operation = first.front().operation;
     info.parameters = first.front().parameters;
   } else {

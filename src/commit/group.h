@@ -2,50 +2,51 @@
 #pragma once
 
 #include <exception>
-#include <optional>
-#include <string>
+#include <set>
 #include <vector>
 
-#include "log/version.h"
-#include "runtime/deadline.h"
-#include "state/change.h"
+#include "commit/submission.h"
+#include "log/log.h"
 
 namespace keylake {
 
 // One caller's write, from its arrival to its answer.
-struct Member {
-  Change& change;
-  const Deadline& deadline;
-  const std::string& table_id;
-  delta::MemberInfo info;
-
+struct Member : Submission {
   // What the latest attempt found. It is the answer only once that attempt stands.
+  Outcome outcome{};
   std::exception_ptr failure{};
-  bool has_edit = false;
-  bool replayed = false;
-  int64_t version = -1;
 
   enum class Stage : uint8_t { kQueued, kInAttempt, kAnswered } stage = Stage::kQueued;
+
+  bool has_edit() const { return outcome.committed; }
 };
+
+using Members = std::vector<Member*>;
 
 class Group {
  public:
   // Plans the candidates in turn, each on the state that those before it leave, and stops at the
   // first that cannot share an entry with them.
-  Group(const State& base, const std::vector<Member*>& candidates);
+  Group(Log& log, const Version& base, const Members& candidates);
 
-  const std::vector<Member*>& members() const { return members_; }
-  bool has_edits() const { return editors_ > 0; }
+  const Members& members() const { return members_; }
+  const Members& editors() const { return editors_; }
   const State& state() const { return state_; }
 
-  delta::CommitInfo describe(const Version& base, Runtime& runtime) const;
+  delta::CommitInfo describe() const;
 
  private:
+  // False if the member must wait for the next entry.
+  bool plan(Member& member);
+  Names repeated_parts(Member& member) const;
   bool can_join(const Edit& edit) const;
 
+  Log& log_;
+  const Version& base_;
   State state_;
-  std::vector<Member*> members_;
-  size_t editors_ = 0;
+  Members members_;
+  Members editors_;
+  std::set<std::string> parts_;
   bool blind_ = false;
   bool closed_ = false;
 };

@@ -1,138 +1,79 @@
 #include "commit/seal.h"
 
-#include <algorithm>
 #include <array>
-#include <optional>
 
 #include "commit/pack.h"
-#include "data/file_writer.h"
-#include "delta/deletion_vector.h"
 #include "delta/stats.h"
-#include "read/scan.h"
 #include "store/provisional.h"
 
 namespace keylake {
 namespace {
 
-// The log repeats an inline vector when it replaces it, so only small ones go there.
-constexpr size_t kMaxInlineBytes = 512;
-// Some readers fetch a whole file of vectors once for each vector in it.
-constexpr size_t kMaxVectorFileBytes = 1 << 20;
-
-// Gives files with dead rows a form that the log can name: a stored vector, or a copy without them.
-class Settlement {
- public:
-  Settlement(const Files& files, const Layout& layout, bool use_vectors,
-             const std::vector<Rewrite>& earlier, const Deadline& deadline)
-      : files_(files),
-        layout_(layout),
-        use_vectors_(use_vectors),
-        earlier_(earlier),
-        deadline_(deadline) {}
-
-  void settle(const std::vector<LiveFile>& changed) {
-    for (const LiveFile& live : changed) {
-      if (live.mask.size() == 0) {
-        adds.push_back({.file = live.file, .mask = {}});
-      } else if (use_vectors_) {
-        adds.push_back({.file = live.file, .mask = store(live.mask.dead())});
-      } else {
-        rewrites.push_back({.file = live.file->id, .mask = live.mask, .copies = copies_of(live)});
-        for (const FilePtr& copy : rewrites.back().copies)
-          adds.push_back({.file = copy, .mask = {}});
-      }
-    }
-    flush_vectors();
-  }
-
-  std::vector<LiveFile> adds;
-  std::vector<Rewrite> rewrites;
-  std::vector<std::shared_ptr<Provisional>> vector_files;
-
- private:
-  Mask store(const RowSet& dead) {
-    const std::string encoded = delta::encode_vector(dead);
-    if (encoded.size() <= kMaxInlineBytes)
-      return Mask(dead, delta::inline_vector(encoded, dead.size()));
-    if (open_ && open_->bytes().size() + encoded.size() > kMaxVectorFileBytes) flush_vectors();
-    if (!open_) open_.emplace(files_.runtime().uuid());
-    return Mask(dead, open_->add(encoded, dead.size()));
-  }
-
-  void flush_vectors() {
-    if (!open_) return;
-    vector_files.push_back(std::make_shared<Provisional>(files_.store(), open_->name()));
-    const auto upload = files_.store()->upload(open_->name());
-    upload->append(open_->bytes());
-    upload->finish();
-    open_.reset();
-  }
-
-  std::vector<FilePtr> copies_of(const LiveFile& live) const {
-    for (const Rewrite& rewrite : earlier_) {
-      if (rewrite.file == live.file->id && rewrite.mask == live.mask) return rewrite.copies;
-    }
-    const RowStream stream = stream_rows(files_, {{live.file, live.live_rows()}}, layout_.columns);
-    std::vector<FilePtr> copies;
-    while (const TablePtr rows = next_chunk(stream, deadline_)) {
-      for (const auto& part : write_files(files_, layout_, rows).parts) copies.push_back(part.file);
-    }
-    return copies;
-  }
-
-  const Files& files_;
-  const Layout& layout_;
-  const bool use_vectors_;
-  const std::vector<Rewrite>& earlier_;
-  const Deadline& deadline_;
-  std::optional<delta::VectorFile> open_;
-};
-
 delta::FileAction action_for(const LiveFile& live) {
   return {.file = live.file->info, .vector = live.mask.stored()};
 }
 
-// The work of one attempt.
-struct Sealing {
-  const Files& files;
-  const Deadline& deadline;
-  const std::vector<Rewrite> earlier;
-  std::vector<Rewrite>& rewrites;
-  std::vector<std::shared_ptr<Provisional>>& new_objects;
+// The difference between two sets of files. Its stored files and its drafts are settled apart, so
+// that their uploads overlap.
+class Difference {
+ public:
+  Difference(const FileSet& before, const FileSet& after, Layout layout, bool use_vectors)
+      : layout_(std::move(layout)),
+        use_vectors_(use_vectors),
+        changes_(FileSet::diff(before, after)) {
+    for (const FileChange& change : changes_) {
+      if (change.after) (change.after->file->draft ? drafts_ : stored_).push_back(*change.after);
+    }
+  }
 
-  // Gives the actions that turn `set` into `next`, and leaves in `set` what a reader of them has.
-  delta::FileActions seal(FileSet& set, const FileSet& next, const Layout& layout,
-                          bool use_vectors) const {
+  void add_tasks(const Files& files, const Settled& earlier,
+                 std::vector<std::function<void()>>& tasks) {
+    if (!drafts_.empty()) {
+      tasks.emplace_back([&] {
+        settlements_[1] =
+            settle(files, layout_, use_vectors_, pack(files, layout_, drafts_), earlier);
+      });
+    }
+    if (!stored_.empty()) {
+      tasks.emplace_back(
+          [&] { settlements_[0] = settle(files, layout_, use_vectors_, stored_, earlier); });
+    }
+  }
+
+  // Gives the actions, and turns `set` from the first set into what a reader of them has.
+  delta::FileActions finish(FileSet& set, Sealed& sealed, Settled& settled) const {
     delta::FileActions actions;
-    std::vector<LiveFile> stored;
-    std::vector<LiveFile> drafts;
-    for (const auto& [before, after] : FileSet::diff(set, next)) {
+    for (const auto& [before, after] : changes_) {
       if (before) actions.removes.push_back(action_for(*before));
-      if (after) (after->file->draft ? drafts : stored).push_back(*after);
       if (before && !after) set.erase(before->file->id);
     }
-    std::array settlements{Settlement(files, layout, use_vectors, earlier, deadline),
-                           Settlement(files, layout, use_vectors, earlier, deadline)};
-    files.runtime().parallel_if(!stored.empty() && !drafts.empty(), 2, [&](size_t task) {
-      task == 0 ? settlements[1].settle(pack(files, layout, drafts))
-                : settlements[0].settle(stored);
-    });
-    for (const Settlement& settlement : settlements) {
-      for (const Rewrite& rewrite : settlement.rewrites) set.erase(rewrite.file);
-      for (const LiveFile& live : settlement.adds) actions.adds.push_back(add(live, set));
-      std::ranges::copy(settlement.rewrites, std::back_inserter(rewrites));
-      std::ranges::copy(settlement.vector_files, std::back_inserter(new_objects));
+    for (const std::vector<Settlement>& some : settlements_) {
+      for (const Settlement& settlement : some) {
+        if (settlement.is_copied) set.erase(settlement.wanted.file->id);
+        if (settlement.vector_file) sealed.new_objects.push_back(settlement.vector_file);
+        for (const LiveFile& live : settlement.adds) actions.adds.push_back(add(live, set, sealed));
+        settled.emplace(settlement.wanted.file->id, settlement);
+      }
     }
     return actions;
   }
 
-  delta::FileAction add(const LiveFile& live, FileSet& set) const {
+ private:
+  static delta::FileAction add(const LiveFile& live, FileSet& set, Sealed& sealed) {
     delta::FileAction action = action_for(live);
     if (action.vector) action.file.stats = delta::loosen_stats(action.file.stats, live.file->rows);
+    if (set.find(live.file->id) != nullptr) action.file.key_hashes = nullptr;
     set.put(live.file, live.mask);
-    if (live.file->provisional) new_objects.push_back(live.file->provisional);
+    if (live.file->provisional) sealed.new_objects.push_back(live.file->provisional);
     return action;
   }
+
+  Layout layout_;
+  bool use_vectors_;
+  std::vector<FileChange> changes_;
+  std::vector<LiveFile> stored_;
+  std::vector<LiveFile> drafts_;
+  std::array<std::vector<Settlement>, 2> settlements_;
 };
 
 void change_definition(const State& base, const State& next, Sealed& sealed) {
@@ -146,22 +87,25 @@ void change_definition(const State& base, const State& next, Sealed& sealed) {
 
 }  // namespace
 
-Sealed seal(const Files& files, const State& base, const State& next,
-            std::vector<Rewrite>& rewrites, const Deadline& deadline) {
+Sealed seal(const Files& files, const State& base, const State& next, Settled& settled) {
+  const Span span(files.runtime(), "commit", "seal");
   Sealed sealed{.entry = {}, .state = base, .new_objects = {}};
   change_definition(base, next, sealed);
-
   sealed.entry.transactions = next.marks.since(base.marks);
   sealed.state.marks = next.marks;
 
   const Definition& table = next.table();
-  const Sealing sealing{files, deadline, std::exchange(rewrites, {}), rewrites, sealed.new_objects};
-  sealed.entry.data = sealing.seal(sealed.state.files, next.files, Layout::of(table),
-                                   table.writes_deletion_vectors());
-  if (table.sequence_by()) {
-    sealed.entry.tombstones = sealing.seal(sealed.state.tombstones, next.tombstones,
-                                           Layout::tombstones(table), /*use_vectors=*/false);
-  }
+  Difference data(base.files, next.files, Layout::of(table), table.writes_deletion_vectors());
+  Difference tombstones(base.tombstones, next.tombstones,
+                        table.sequence_by() ? Layout::tombstones(table) : Layout(),
+                        /*use_vectors=*/false);
+  const Settled earlier = std::exchange(settled, {});
+  std::vector<std::function<void()>> tasks;
+  data.add_tasks(files, earlier, tasks);
+  tombstones.add_tasks(files, earlier, tasks);
+  files.each(tasks.size(), [&](size_t i) { tasks[i](); });
+  sealed.entry.data = data.finish(sealed.state.files, sealed, settled);
+  sealed.entry.tombstones = tombstones.finish(sealed.state.tombstones, sealed, settled);
   return sealed;
 }
 

@@ -5,7 +5,7 @@
 #include <memory>
 #include <vector>
 
-#include "data/files.h"
+#include "commit/settle.h"
 #include "state/state.h"
 
 namespace keylake {
@@ -16,16 +16,8 @@ struct Sealed {
   std::vector<std::shared_ptr<Provisional>> new_objects;  // To keep if the entry commits.
 };
 
-// A file's live rows, copied to new files by an attempt that has not committed.
-struct Rewrite {
-  FileId file;
-  Mask mask;
-  std::vector<FilePtr> copies;
-};
-
-// `rewrites` holds those of the attempt before, which are reused where they still apply, and
+// `settled` holds the work of the attempt before, which is reused where it still applies, and
 // receives this attempt's.
-Sealed seal(const Files& files, const State& base, const State& next,
-            std::vector<Rewrite>& rewrites, const Deadline& deadline);
+Sealed seal(const Files& files, const State& base, const State& next, Settled& settled);
 
 }  // namespace keylake

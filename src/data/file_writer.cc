@@ -10,6 +10,7 @@
 #include "data/tables.h"
 #include "delta/paths.h"
 #include "index/index_writer.h"
+#include "index/short_hashes.h"
 #include "store/provisional.h"
 
 namespace keylake {
@@ -44,6 +45,8 @@ FilePtr write_file(const Files& files, const Layout& layout, const TablePtr& row
 
   std::optional<ParquetWriter> writer;
   std::vector<EncodedIndex> indexes(layout.indexes.size());
+  const bool is_small = rows->num_rows() <= static_cast<int64_t>(kMaxShortHashes);
+  std::vector<std::vector<uint32_t>> hashes(indexes.size());
   runtime.parallel_if(rows->num_rows() >= kParallelRows, 1 + indexes.size(), [&](size_t task) {
     if (task == 0) {
       writer.emplace(columns_to_store(*rows, layout), files.store()->upload(name),
@@ -51,13 +54,19 @@ FilePtr write_file(const Files& files, const Layout& layout, const TablePtr& row
       return;
     }
     const Key& key = layout.indexes[task - 1];
-    indexes[task - 1] = sort_keys ? write_index(*sort_keys(key), key.signature())
-                                  : write_index(SortedKeys(key.encode(*rows)), key.signature());
+    const SortedKeysPtr sorted =
+        sort_keys ? sort_keys(key) : std::make_shared<const SortedKeys>(key.encode(*rows));
+    indexes[task - 1] = write_index(*sorted, key.signature());
+    if (is_small) hashes[task - 1] = short_hashes(*sorted);
   });
+  delta::KeyHashes key_hashes;
   for (size_t i = 0; i < indexes.size(); ++i) {
     indexes[i].place.offset = writer->embed(bytes_of(indexes[i].bytes));
     info.tags[layout.indexes[i].tag()] = indexes[i].place.text();
+    if (is_small) key_hashes[layout.indexes[i].signature_hash()] = std::move(hashes[i]);
   }
+  if (!key_hashes.empty())
+    info.key_hashes = std::make_shared<const delta::KeyHashes>(std::move(key_hashes));
   auto provisional = std::make_shared<Provisional>(files.store(), name);
   ParquetWriter::Written written = writer->finish(info.tags);
   info.size = static_cast<int64_t>(written.size);
@@ -67,6 +76,9 @@ FilePtr write_file(const Files& files, const Layout& layout, const TablePtr& row
 
   File file = files.describe(std::move(info));
   file.provisional = std::move(provisional);
+  files.store()->meter().add(Meter::kFilesWritten);
+  for (const EncodedIndex& index : indexes)
+    files.remember_index(file, index.place, bytes_of(index.bytes));
   return std::make_shared<const File>(std::move(file));
 }
 
@@ -99,7 +111,7 @@ Placement write_files(const Files& files, const Layout& layout, const TablePtr& 
   const TablePtr joined = must(rows->CombineChunks());
   Placement placement;
   placement.parts.resize(partitions.size());
-  files.runtime().parallel(partitions.size(), [&](size_t i) {
+  files.each(partitions.size(), [&](size_t i) {
     const Partition& partition = partitions[i];
     placement.parts[i] = {
         write_file(files, layout, keep(joined, partition.rows), partition.values, {}),

@@ -5,45 +5,22 @@
 #include <arrow/array/util.h>
 #include <arrow/scalar.h>
 #include <arrow/table.h>
-#include <parquet/exception.h>
 
 #include "base/fail.h"
 #include "data/cast.h"
+#include "data/facts.h"
 #include "data/parquet_footer.h"
 #include "data/parquet_reader.h"
 #include "data/partition.h"
 #include "data/tables.h"
 #include "data/types.h"
-#include "delta/deletion_vector.h"
 #include "delta/paths.h"
 #include "delta/stats.h"
-#include "index/index_reader.h"
 
 namespace keylake {
 namespace {
 
-enum class Fact : uint8_t { kFooter, kIndex, kKeys };
-
-// The time and size tell apart two tables that had one folder and one file name in turn.
-Digest cache_key(const File& file, Fact fact, uint64_t detail = 0) {
-  const uint64_t incarnation = hash_word(hash_word(file.info.modification_time) ^ file.info.size);
-  return {.high = (file.id.high ^ incarnation) + static_cast<uint64_t>(fact),
-          .low = file.id.low ^ detail};
-}
-
-// Runs `read`, and names the file in whatever it finds wrong.
-template <class Read>
-auto naming(const File& file, const Read& read) try {
-  return read();
-} catch (const Corrupt& error) {
-  error.rethrow_in(fmt::format("the file {} is damaged", file.info.path));
-} catch (const InvalidArgument& error) {
-  fail<Corrupt>("the file {} does not fit the table: {}", file.info.path, error.what());
-} catch (const parquet::ParquetException& error) {
-  fail<Corrupt>("the file {} is damaged: {}", file.info.path, error.what());
-} catch (const NotFound& error) {
-  fail<Expired>("{}; if it was vacuumed, read a newer version", error.what());
-}
+constexpr size_t kRequestsAtOnce = 128;
 
 // A column that is not in the file: its partition value, or else null.
 ColumnPtr constant_column(const File& file, const arrow::Field& field, int64_t count) {
@@ -66,25 +43,32 @@ File Files::describe(delta::FileInfo info) const {
   return file;
 }
 
-Mask Files::mask_of(const File& file, const delta::VectorDescriptor& vector) const {
-  if (static_cast<uint64_t>(vector.cardinality) > file.rows) {
-    fail<Corrupt>("the deletion vector of {} has more rows than the file", file.info.path);
+void Files::each(size_t count, const std::function<void(size_t)>& task, bool worth_threads) const {
+  store_->is_remote() ? runtime_->overlap(count, kRequestsAtOnce, task)
+                      : runtime_->parallel_if(worth_threads, count, task);
+}
+
+void Files::each_of(const Rows& rows, const std::function<void(size_t)>& task,
+                    bool worth_threads) const {
+  if (!store_->is_remote()) return each(rows.size(), task, worth_threads);
+  constexpr double kStoredBytesAtOnce = 128 << 20;
+  double largest = 1;
+  for (const auto& [file, positions] : rows) {
+    const double share =
+        static_cast<double>(positions.size()) / static_cast<double>(file->rows + 1);
+    largest = std::max(largest, share * static_cast<double>(file->info.size));
   }
-  const auto read = [store = store_, vector, rows = file.rows, path = file.info.path] {
-    try {
-      std::string stored;
-      if (const auto place = delta::locate_vector(vector)) {
-        stored.resize(place->length);
-        store->read(delta::object_name(place->path), {{{.offset = place->offset, .into = stored}}});
-      }
-      return delta::decode_vector(vector, stored, rows);
-    } catch (const Corrupt& error) {
-      error.rethrow_in(fmt::format("the deletion vector of {} is damaged", path));
-    } catch (const NotFound& error) {
-      fail<Expired>("{}; if it was vacuumed, read a newer version", error.what());
-    }
-  };
-  return {read, vector};
+  const auto width = static_cast<size_t>(kStoredBytesAtOnce / largest);
+  runtime_->overlap(rows.size(), std::clamp<size_t>(width, 1, kRequestsAtOnce), task);
+}
+
+void Files::forget(const std::vector<FileChange>& changes) const {
+  for (const auto& [before, after] : changes) {
+    if (before) forget_mask(*before);
+    if (after) continue;
+    cache_->forget(cache_key(*before->file, Fact::kFooter));
+    forget_indexes(*before->file);
+  }
 }
 
 ReadRanges Files::reader(const File& file) const {
@@ -118,7 +102,7 @@ Rows Files::pieces(const FileRows& rows) const {
 TablePtr Files::read(const FileRows& rows, const delta::Schema& columns) const {
   const Rows all = pieces(rows);
   std::vector<TablePtr> parts(all.size());
-  runtime_->parallel(all.size(), [&](size_t i) {
+  each_of(all, [&](size_t i) {
     parts[i] = naming(*rows.file, [&] { return read_piece(all[i], columns); });
   });
   return parts.size() == 1 ? parts.front() : concatenate(stored_schema(columns), parts);
@@ -142,9 +126,7 @@ TablePtr Files::read_piece(const FileRows& piece, const delta::Schema& columns) 
       fields.push_back(field);
       places.push_back(i);
     }
-    const auto& starts = held->group_starts();
-    const auto group = static_cast<int>(std::ranges::upper_bound(starts, piece.positions.nth(0)) -
-                                        starts.begin() - 1);
+    const int group = held->group_of(piece.positions.nth(0));
     const auto found = read_row_group(*held, group, piece.positions, fields, reader(file));
     for (size_t i = 0; i < found.size(); ++i) values[places[i]] = found[i];
   }
@@ -155,39 +137,6 @@ TablePtr Files::read_piece(const FileRows& piece, const delta::Schema& columns) 
                           : constant_column(file, *schema->field(i), count);
   }
   return arrow::Table::Make(schema, std::move(values), count);
-}
-
-std::vector<Match> Files::find(const FilePtr& file, const Key& key,
-                               const SortedKeys& probes) const {
-  const auto tag = file->info.tags.find(key.tag());
-  if (tag != file->info.tags.end()) try {
-      const auto index =
-          cache_->get<IndexReader>(cache_key(*file, Fact::kIndex, key.signature_hash()), [&] {
-            const auto place = IndexPlace::parse(tag->second);
-            const auto size = static_cast<uint64_t>(file->info.size);
-            if (!place || place->offset > size || place->length > size - place->offset) {
-              throw Corrupt("it lies outside its file");
-            }
-            return std::make_shared<IndexReader>(*place, key.signature(), file->rows,
-                                                 reader(*file));
-          });
-      return index->find(probes, reader(*file));
-    } catch (const Unavailable&) {
-      throw;
-    } catch (const Error&) {
-      // An index only saves work: the key columns give the same answer, or say what is wrong.
-      return keys(file, key)->find(probes);
-    }
-  return keys(file, key)->find(probes);
-}
-
-SortedKeysPtr Files::keys(const FilePtr& file, const Key& key) const {
-  const auto sort = [&] {
-    return std::make_shared<const SortedKeys>(
-        key.encode(*read({file, file->all_rows()}, key.indexed_columns())));
-  };
-  if (file->draft) return file->draft->keys(key, sort);
-  return cache_->get<SortedKeys>(cache_key(*file, Fact::kKeys, key.signature_hash()), sort);
 }
 
 }  // namespace keylake

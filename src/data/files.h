@@ -3,6 +3,8 @@
 #pragma once
 
 #include <memory>
+#include <mutex>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -11,13 +13,14 @@
 #include "data/draft.h"
 #include "data/key.h"
 #include "runtime/runtime.h"
-#include "state/file.h"
-#include "state/mask.h"
+#include "state/file_set.h"
 #include "store/store.h"
 
 namespace keylake {
 
+class IndexReader;
 class ParquetFooter;
+struct IndexPlace;
 
 class Files {
  public:
@@ -28,9 +31,28 @@ class Files {
   const std::shared_ptr<Store>& store() const { return store_; }
   Runtime& runtime() const { return *runtime_; }
 
+  Cache& cache() const { return *cache_; }
+
+  // Runs tasks that each make a few small requests. On a disk, they share this thread unless they
+  // are `worth_threads`.
+  void each(size_t count, const std::function<void(size_t)>& task, bool worth_threads = true) const;
+  // The same for a task that holds each of `rows` in memory, so that fewer may run at once.
+  void each_of(const Rows& rows, const std::function<void(size_t)>& task,
+               bool worth_threads = true) const;
+
   // The file that an `add` action describes.
   File describe(delta::FileInfo info) const;
-  Mask mask_of(const File& file, const delta::VectorDescriptor& vector) const;
+  std::shared_ptr<const ParquetFooter> footer(const File& file) const;
+  ReadRanges reader(const File& file) const;
+  // Drops what is cached of the masks and files that the table no longer has.
+  void forget(const std::vector<FileChange>& changes) const;
+
+  // `dead` saves reading the vector, if its rows are known.
+  Mask mask_of(const File& file, const delta::VectorDescriptor& vector,
+               const std::optional<RowSet>& dead = {}) const;
+  // Reads the masks together, so that using them in turn takes no request.
+  void fetch_masks(const std::vector<LiveFile>& files) const;
+  Rows live_rows(const std::vector<LiveFile>& files) const;
 
   // The same rows, in pieces that are each small enough to read at once.
   Rows pieces(const FileRows& rows) const;
@@ -39,17 +61,27 @@ class Files {
 
   // Every pair of a probe and a row of the file, live or not, that has that key.
   std::vector<Match> find(const FilePtr& file, const Key& key, const SortedKeys& probes) const;
-  // The keys of all the file's rows, from its columns.
+  // The keys of all the file's rows.
   SortedKeysPtr keys(const FilePtr& file, const Key& key) const;
+  // Saves reading back an index that this process has just written.
+  void remember_index(const File& file, const IndexPlace& place, std::string_view bytes) const;
 
  private:
-  std::shared_ptr<const ParquetFooter> footer(const File& file) const;
-  ReadRanges reader(const File& file) const;
+  // Gives use(index, how to read it), or nothing if the file has no sound index of the key.
+  template <class Use>
+  auto with_index(const File& file, const Key& key, const Use& use) const;
+  SortedKeysPtr keys_from_columns(const FilePtr& file, const Key& key) const;
+  std::set<uint64_t> keys_read() const;
+  void forget_indexes(const File& file) const;
+  void forget_mask(const LiveFile& live) const;
+
   TablePtr read_piece(const FileRows& piece, const delta::Schema& columns) const;
 
   std::shared_ptr<Store> store_;
   std::shared_ptr<Runtime> runtime_;
   std::shared_ptr<Cache> cache_;
+  mutable std::mutex mutex_;
+  mutable std::set<uint64_t> keys_read_;  // The signatures of all that were read from columns.
 };
 
 }  // namespace keylake

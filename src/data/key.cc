@@ -233,7 +233,7 @@ Key::Key(delta::Schema columns, std::optional<delta::Field> sequence)
       sequence_(std::move(sequence)),
       signature_(sign(columns_, sequence_)),
       signature_hash_(hash_bytes(signature_)),
-      tag_(fmt::format("keylake.index.{:016x}", signature_hash_)) {}
+      tag_(fmt::format("{}{:016x}", kTagPrefix, signature_hash_)) {}
 
 delta::Schema Key::indexed_columns() const {
   delta::Schema columns = columns_;

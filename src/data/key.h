@@ -13,6 +13,8 @@ namespace keylake {
 
 class Key {
  public:
+  static constexpr std::string_view kTagPrefix = "keylake.index.";
+
   // With a `sequence` column, each key carries its row's value of that.
   explicit Key(delta::Schema columns, std::optional<delta::Field> sequence = std::nullopt);
 

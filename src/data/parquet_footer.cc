@@ -81,6 +81,11 @@ void ParquetFooter::read_tail(const delta::FileInfo& file, const ReadRanges& rea
   if (!tail_.ends_with(trailer)) throw Corrupt("it changed while it was read");
 }
 
+int ParquetFooter::group_of(uint64_t position) const {
+  return static_cast<int>(std::ranges::upper_bound(group_starts_, position) -
+                          group_starts_.begin() - 1);
+}
+
 int ParquetFooter::find_field(const std::string& name) const {
   const auto found = fields_.find(to_lower(name));
   return found == fields_.end() ? -1 : found->second;

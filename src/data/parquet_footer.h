@@ -23,6 +23,7 @@ class ParquetFooter {
   const std::shared_ptr<parquet::FileMetaData>& metadata() const { return metadata_; }
   // The first position of each row group, and then the number of rows.
   const std::vector<uint64_t>& group_starts() const { return group_starts_; }
+  int group_of(uint64_t position) const;
   // The leaf columns under a top-level field: from `leaf_starts()[field]` up to the next field's.
   const std::vector<int>& leaf_starts() const { return leaf_starts_; }
   // The top-level field with this name, ignoring case, or -1.

@@ -9,6 +9,9 @@
 #include <arrow/util/decimal.h>
 #include <fmt/core.h>
 
+#include "base/bytes.h"
+#include "base/text.h"
+
 namespace keylake {
 namespace {
 
@@ -33,16 +36,6 @@ std::optional<std::string> timestamp_text(const arrow::TimestampScalar& value) {
   const int64_t seconds = time / kSecond;
   return fmt::format("{}{}{:02}:{:02}:{:02}.{:06}{}", *date, utc ? 'T' : ' ', seconds / 3600,
                      seconds / 60 % 60, seconds % 60, time % kSecond, utc ? "Z" : "");
-}
-
-// Never with an exponent.
-std::string decimal_text(const arrow::Decimal128Scalar& value) {
-  const auto scale =
-      static_cast<size_t>(static_cast<const arrow::DecimalType&>(*value.type).scale());
-  std::string digits = arrow::Decimal128(arrow::Decimal128::Abs(value.value)).ToIntegerString();
-  if (digits.size() <= scale) digits.insert(0, scale + 1 - digits.size(), '0');
-  if (scale > 0) digits.insert(digits.size() - scale, 1, '.');
-  return value.value.IsNegative() ? "-" + digits : digits;
 }
 
 template <class Float>
@@ -72,7 +65,9 @@ std::optional<std::string> scalar_text(const arrow::Scalar& value) {
     case Id::DOUBLE:
       return float_text(static_cast<const arrow::DoubleScalar&>(value).value);
     case Id::DECIMAL128:
-      return decimal_text(static_cast<const arrow::Decimal128Scalar&>(value));
+      return decimal_text(
+          load<__int128>(static_cast<const arrow::Decimal128Scalar&>(value).view().data()),
+          static_cast<const arrow::DecimalType&>(*value.type).scale());
     case Id::DATE32:
       return date_text(static_cast<const arrow::Date32Scalar&>(value).value);
     case Id::TIMESTAMP:

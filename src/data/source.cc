@@ -15,6 +15,13 @@ namespace {
 // Sorted keys beyond this are dropped, and read back when they are needed.
 constexpr uint64_t kMaxKeyBytes = 192 << 20;
 constexpr uint64_t kMaxRows = std::numeric_limits<Position>::max() - 1;
+// Of a chunk that is made of several stored files.
+constexpr uint64_t kStoredChunkRows = 2 << 20;
+
+void require_countable(uint64_t rows) {
+  if (rows > kMaxRows)
+    fail<InvalidArgument>("one statement takes at most {} rows; split the input", kMaxRows);
+}
 
 }  // namespace
 
@@ -34,12 +41,37 @@ Source::Source(const Files& files, Layout layout, const RowStream& stream, std::
   };
   uint64_t bytes = 0;
   while (const TablePtr rows = next_chunk(once, deadline)) {
-    if (size() + rows->num_rows() > kMaxRows) {
-      fail<InvalidArgument>("one statement takes at most {} rows; split the input", kMaxRows);
-    }
+    require_countable(size() + rows->num_rows());
     bytes += plain_bytes(*rows);
-    add_chunk(rows, bytes <= draft_bytes);
+    add_chunk(rows, draft_bytes > 0 && bytes <= draft_bytes);
   }
+}
+
+Source::Source(const Files& files, Layout layout, const Rows& stored, std::optional<Key> key)
+    : files_(files), layout_(std::move(layout)), key_(std::move(key)), is_stored_(true) {
+  std::vector<Position> outranked;
+  for (const auto& [file, positions] : stored) {
+    require_countable(size() + file->rows);
+    for (const Position position : positions.positions()) outranked.push_back(size() + position);
+    if (chunks_.empty() || chunks_.back().rows + file->rows > kStoredChunkRows) {
+      chunks_.push_back({.first_row = static_cast<Position>(size()),
+                         .rows = 0,
+                         .placement = {},
+                         .keys = nullptr});
+    }
+    Chunk& chunk = chunks_.back();
+    chunk.placement.parts.push_back({file, RowSet::range(chunk.rows, chunk.rows + file->rows)});
+    chunk.rows += file->rows;
+  }
+  outranked_ = RowSet::of(outranked);
+  for (Chunk& chunk : chunks_) keep_keys(chunk, [&] { return read_keys(chunk); });
+}
+
+void Source::keep_keys(Chunk& chunk, const std::function<SortedKeysPtr()>& keys) {
+  if (!key_ || key_bytes_ >= kMaxKeyBytes) return;
+  SortedKeysPtr sorted = keys();
+  key_bytes_ += sorted->memory_bytes();
+  if (key_bytes_ < kMaxKeyBytes || chunk.first_row == 0) chunk.keys = std::move(sorted);
 }
 
 void Source::add_chunk(const TablePtr& rows, bool as_draft) {
@@ -58,10 +90,7 @@ void Source::add_chunk(const TablePtr& rows, bool as_draft) {
     chunk.placement = write_files(files_, layout_, rows, [&](const Key& key) {
       return key_ && key.signature() == key_->signature() ? ours.get() : sort(key);
     });
-    if (key_ && key_bytes_ < kMaxKeyBytes) {
-      key_bytes_ += ours.get()->memory_bytes();
-      if (key_bytes_ < kMaxKeyBytes || chunks_.empty()) chunk.keys = ours.get();
-    }
+    keep_keys(chunk, [&] { return ours.get(); });
   }
   chunks_.push_back(std::move(chunk));
 }
@@ -86,15 +115,13 @@ TablePtr Source::read(const RowSet& rows, const delta::Schema& columns) const {
 }
 
 TablePtr Source::read(const Chunk& chunk, const RowSet& local, const delta::Schema& columns) const {
-  std::vector<TablePtr> parts;
+  const Rows wanted = chunk.placement.addresses(local);
+  if (wanted.size() == 1) return files_.read(wanted.front(), columns);
   std::vector<Position> numbers;
-  for (const Placement::Part& part : chunk.placement.parts) {
-    const RowSet here = part.rows & local;
-    if (here.empty()) continue;
-    parts.push_back(files_.read({part.file, ranks_in(part.rows, here)}, columns));
-    if (here.size() == local.size()) return parts.back();
-    std::ranges::copy(here.positions(), std::back_inserter(numbers));
-  }
+  for (const Placement::Part& part : chunk.placement.parts)
+    std::ranges::copy((part.rows & local).positions(), std::back_inserter(numbers));
+  std::vector<TablePtr> parts(wanted.size());
+  files_.each_of(wanted, [&](size_t i) { parts[i] = files_.read(wanted[i], columns); });
   return take(concatenate(stored_schema(columns), parts), order_of(numbers));
 }
 
@@ -134,10 +161,22 @@ std::vector<int64_t> Source::sequences() const {
 }
 
 SortedKeysPtr Source::keys(size_t chunk) const {
-  const Chunk& wanted = chunks_[chunk];
-  if (wanted.keys) return wanted.keys;
-  return std::make_shared<const SortedKeys>(
-      key().encode(*read(wanted, RowSet::range(0, wanted.rows), key().indexed_columns())));
+  return chunks_[chunk].keys ? chunks_[chunk].keys : read_keys(chunks_[chunk]);
+}
+
+SortedKeysPtr Source::read_keys(const Chunk& chunk) const {
+  if (!is_stored_) {
+    return std::make_shared<const SortedKeys>(
+        key().encode(*read(chunk, RowSet::range(0, chunk.rows), key().indexed_columns())));
+  }
+  const std::vector<Placement::Part>& parts = chunk.placement.parts;
+  std::vector<SortedKeysPtr> sets(parts.size());
+  std::vector<Position> offsets(parts.size());
+  files_.each(parts.size(), [&](size_t i) {
+    sets[i] = files_.keys(parts[i].file, key());
+    offsets[i] = parts[i].rows.nth(0);
+  });
+  return join_keys(std::move(sets), offsets);
 }
 
 std::vector<Match> Source::find(size_t chunk, const SortedKeys& probes) const {
@@ -146,12 +185,14 @@ std::vector<Match> Source::find(size_t chunk, const SortedKeys& probes) const {
   if (wanted.keys) {
     matches = wanted.keys->find(probes);
   } else {
-    for (const Placement::Part& part : wanted.placement.parts) {
-      for (Match match : files_.find(part.file, key(), probes)) {
-        match.found = part.rows.nth(match.found);
-        matches.push_back(match);
-      }
-    }
+    const std::vector<Placement::Part>& parts = wanted.placement.parts;
+    std::vector<std::vector<Match>> found(parts.size());
+    files_.each(parts.size(), [&](size_t i) {
+      found[i] = files_.find(parts[i].file, key(), probes);
+      for (Match& match : found[i]) match.found = parts[i].rows.nth(match.found);
+    });
+    for (const std::vector<Match>& some : found)
+      std::ranges::copy(some, std::back_inserter(matches));
   }
   for (Match& match : matches) match.found += wanted.first_row;
   return matches;

@@ -25,12 +25,18 @@ class Source {
   Source(const Files& files, Layout layout, const RowStream& stream, std::optional<Key> key,
          const Deadline& deadline, uint64_t draft_bytes = kDraftBytes);
 
+  // Rows that are in files already, in this order. Each file's `positions` are its outranked rows.
+  Source(const Files& files, Layout layout, const Rows& stored, std::optional<Key> key);
+
   uint64_t size() const {
     return chunks_.empty() ? 0 : chunks_.back().first_row + chunks_.back().rows;
   }
   RowSet all_rows() const { return RowSet::range(0, size()); }
   const Layout& layout() const { return layout_; }
   const Key& key() const { return key_.value(); }
+
+  // Rows that lose to any other with their key and sequence, whatever their order.
+  const RowSet& outranked() const { return outranked_; }
 
   Rows addresses(const RowSet& rows) const;
   // In order of their numbers.
@@ -66,6 +72,8 @@ class Source {
   };
 
   void add_chunk(const TablePtr& rows, bool as_draft);
+  void keep_keys(Chunk& chunk, const std::function<SortedKeysPtr()>& keys);
+  SortedKeysPtr read_keys(const Chunk& chunk) const;
   TablePtr read(const Chunk& chunk, const RowSet& local, const delta::Schema& columns) const;
 
   const Files& files_;
@@ -73,6 +81,8 @@ class Source {
   std::optional<Key> key_;
   std::vector<Chunk> chunks_;
   uint64_t key_bytes_ = 0;
+  RowSet outranked_;
+  bool is_stored_ = false;
 };
 
 }  // namespace keylake

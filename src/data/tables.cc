@@ -215,10 +215,6 @@ TablePtr concatenate(const SchemaPtr& schema, const std::vector<TablePtr>& parts
   return arrow::Table::Make(schema, std::move(columns), count);
 }
 
-TablePtr table_of(const BatchPtr& rows) {
-  return arrow::Table::Make(rows->schema(), rows->columns(), rows->num_rows());
-}
-
 TablePtr deep_copy(const arrow::Table& rows) {
   return map_columns(rows, rows.num_rows(), [](const ColumnPtr& column) {
     if (column->num_chunks() == 0) return column;

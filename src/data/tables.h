@@ -29,7 +29,6 @@ std::vector<Position> order_of(std::span<const Position> numbers);
 
 // No values are copied. The parts have `schema`'s types.
 TablePtr concatenate(const SchemaPtr& schema, const std::vector<TablePtr>& parts);
-TablePtr table_of(const BatchPtr& rows);
 // Each column in one array of its own memory.
 TablePtr deep_copy(const arrow::Table& rows);
 ArrayPtr one_array(const arrow::ChunkedArray& values);

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <optional>
 #include <set>
 #include <string>
@@ -46,6 +47,9 @@ struct VectorDescriptor {
 // By column. A null is the empty string.
 using PartitionValues = StringMap;
 
+// The short hashes of all the keys in a file, by the hash of the key's signature.
+using KeyHashes = std::map<uint64_t, std::vector<uint32_t>>;
+
 // What never changes about a data file.
 struct FileInfo {
   std::string path;  // URI-encoded, exactly as the log has it.
@@ -54,6 +58,8 @@ struct FileInfo {
   int64_t modification_time = 0;
   std::string stats;  // JSON, or empty.
   StringMap tags;
+  // Only a small file has these, and only the entry that first adds it lists them.
+  std::shared_ptr<const KeyHashes> key_hashes{};
 };
 
 // An `add` or a `remove`.
@@ -88,6 +94,7 @@ struct MemberInfo {
   std::string id;
   int64_t attempts = 0;
   std::vector<StatementInfo> statements;
+  Names parts{};  // The ids of the staged parts that it commits.
 };
 
 struct CommitInfo {

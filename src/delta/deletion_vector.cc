@@ -1,9 +1,8 @@
 #include "delta/deletion_vector.h"
 
-#include <limits>
-
 #include "base/fail.h"
 #include "base/hash.h"
+#include "base/z85.h"
 
 namespace keylake::delta {
 namespace {
@@ -13,40 +12,8 @@ constexpr char kFileVersion = 1;
 // Not the table's root, where a full vacuum by delta-rs deletes vectors that are in use.
 constexpr std::string_view kFolder = "_keylake/vectors";
 constexpr size_t kEncodedUuidLength = 20;
-constexpr std::string_view kZ85Digits =
-    "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ.-:+=^!/*?&<>()[]{}@%$#";
 
 uint32_t big_endian(uint32_t value) { return __builtin_bswap32(value); }
-
-// Pads with zeros to a multiple of four bytes.
-std::string encode_z85(std::string_view bytes) {
-  std::string text((bytes.size() + 3) / 4 * 5, '\0');
-  for (size_t group = 0; group * 4 < bytes.size(); ++group) {
-    uint32_t value = 0;
-    bytes.copy(reinterpret_cast<char*>(&value), 4, group * 4);
-    value = big_endian(value);
-    for (size_t digit = 5; digit-- > 0; value /= 85) {
-      text[group * 5 + digit] = kZ85Digits[value % 85];
-    }
-  }
-  return text;
-}
-
-std::string decode_z85(std::string_view text) {
-  if (text.size() % 5 != 0) throw Corrupt("its Z85 text has a wrong length");
-  std::string bytes;
-  for (; !text.empty(); text.remove_prefix(5)) {
-    uint64_t value = 0;
-    for (const char letter : text.substr(0, 5)) {
-      const size_t digit = kZ85Digits.find(letter);
-      if (digit == std::string_view::npos) throw Corrupt("its Z85 text has a wrong character");
-      value = value * 85 + digit;
-    }
-    if (value > std::numeric_limits<uint32_t>::max()) throw Corrupt("its Z85 text overflows");
-    put(bytes, big_endian(static_cast<uint32_t>(value)));
-  }
-  return bytes;
-}
 
 // The path that a reference of type "u" stands for.
 std::string path_of(std::string_view reference) {

@@ -124,6 +124,15 @@ void parse_domain(const Json& json, Entry& entry) {
       .push_back(parse_file(file));
 }
 
+void attach(std::map<std::string, KeyHashes> by_path, Entry& entry) {
+  for (FileActions* actions : {&entry.data, &entry.tombstones}) {
+    for (auto& [file, vector] : actions->adds) {
+      if (auto found = by_path.extract(file.path))
+        file.key_hashes = std::make_shared<const KeyHashes>(std::move(found.mapped()));
+    }
+  }
+}
+
 std::string write_actions(const Entry& entry) {
   JsonWriter json;
   if (entry.protocol) write_protocol(json, *entry.protocol);
@@ -164,7 +173,7 @@ std::optional<int64_t> entry_version(std::string_view file_name) {
 std::string write_entry(const Entry& entry) {
   const std::string actions = write_actions(entry);
   JsonWriter json;
-  write_commit_info(json.begin_object().key("commitInfo"), entry.info, hash_bytes(actions));
+  write_commit_info(json.begin_object().key("commitInfo"), entry, hash_bytes(actions));
   return json.end_object().end_line().take() + actions;
 }
 
@@ -172,6 +181,7 @@ Entry parse_entry(std::string_view text) {
   if (text.empty()) throw Corrupt("it is empty");
   Entry entry;
   bool changes_data = false;
+  std::map<std::string, KeyHashes> key_hashes;
   JsonParser parser;
   for (const std::string_view line : split(text, '\n')) {
     if (line.find_first_not_of(" \t\r") == std::string_view::npos) continue;
@@ -182,6 +192,7 @@ Entry parse_entry(std::string_view text) {
         changes_data |= action.boolean_or("dataChange", true);
       } else if (name == "commitInfo") {
         entry.info = parse_commit_info(action);
+        key_hashes = parse_key_hashes(action);
         const auto checksum = parse_checksum(action);
         if (checksum && checksum != hash_bytes(text.substr(text.find('\n') + 1))) {
           throw Corrupt("it fails its checksum");
@@ -197,6 +208,7 @@ Entry parse_entry(std::string_view text) {
       }
     }
   }
+  attach(std::move(key_hashes), entry);
   entry.data_change = changes_data;
   return entry;
 }

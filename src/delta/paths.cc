@@ -26,7 +26,7 @@ std::string new_data_path(const Names& partition_columns, const PartitionValues&
   std::string name;
   for (const std::string& column : partition_columns) {
     const std::string& value = values.at(column);
-    name += label(column) + "=" + (value.empty() ? "__HIVE_DEFAULT_PARTITION__" : label(value));
+    name += label(column) + "=" + (value.empty() ? kNullPartition : label(value));
     name += '/';
   }
   return percent_encode(name, "-_.=/") + "part-" + id.text() + ".parquet";

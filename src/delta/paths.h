@@ -9,6 +9,9 @@
 
 namespace keylake::delta {
 
+// Stands for a null in the name of a folder.
+inline const std::string kNullPartition = "__HIVE_DEFAULT_PARTITION__";
+
 // The log's path for a new data file: one folder for each of `partition_columns`, in order.
 std::string new_data_path(const Names& partition_columns, const PartitionValues& values,
                           const Uuid& id);

@@ -34,7 +34,7 @@ std::string real_text(double number, Kind kind) {
 
 std::string text_of(const Value& value, const Type& type) {
   if (type.kind == Kind::kBoolean) return integer(value) != 0 ? "true" : "false";
-  if (type.kind == Kind::kDecimal) return decimal_text({digits(value), type.scale});
+  if (type.kind == Kind::kDecimal) return decimal_text(digits(value), type.scale);
   if (type.kind == Kind::kDate) return date_text(integer(value));
   if (is_timestamp(type)) return timestamp_text(integer(value));
   return is_floating(type) ? real_text(real(value), type.kind) : std::to_string(integer(value));
@@ -96,7 +96,7 @@ Value convert_exact(Decimal number, const Type& to) {
   if (to.kind == Kind::kBoolean) return truth(number.digits != 0);
   if (to.kind == Kind::kDecimal) return rescale(number, to);
   if (is_integral(to)) return fit_integer(number.digits / power_of_ten(number.scale), to);
-  if (number.scale > 0) return parse_or_fault(decimal_text(number), to);
+  if (number.scale > 0) return parse_or_fault(decimal_text(number.digits, number.scale), to);
   return to.kind == Kind::kFloat ? double{static_cast<float>(number.digits)}
                                  : static_cast<double>(number.digits);
 }

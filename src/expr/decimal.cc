@@ -97,13 +97,6 @@ std::optional<Int128> parse_decimal(std::string_view text, int scale) {
   return negative ? -value : value;
 }
 
-std::string decimal_text(Decimal value) {
-  std::string text =
-      fmt::format("{:0{}}", value.digits < 0 ? -value.digits : value.digits, value.scale + 1);
-  if (value.scale > 0) text.insert(text.size() - value.scale, 1, '.');
-  return value.digits < 0 ? "-" + text : text;
-}
-
 Int128 rescale(Decimal value, const Type& to) { return narrow(widen(value), value.scale, to); }
 
 Int128 add(Decimal left, Decimal right, const Type& to) {

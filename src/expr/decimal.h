@@ -23,7 +23,6 @@ Type as_decimal(const Type& type);
 Int128 power_of_ten(int exponent);
 // Rounded to `scale` places, which may be negative. Nothing if it takes more than 38 digits.
 std::optional<Int128> parse_decimal(std::string_view text, int scale);
-std::string decimal_text(Decimal value);
 
 Int128 rescale(Decimal value, const Type& to);
 Int128 add(Decimal left, Decimal right, const Type& to);

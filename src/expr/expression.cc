@@ -28,10 +28,8 @@ auto showing(std::string_view text, const Work& work) try {
   const size_t start =
       utf8_prefix(text, before.size() - std::min(before.size(), kShownBytes)).size();
   const std::string_view shown = utf8_prefix(text.substr(start), 2 * kShownBytes);
-  const auto characters =
-      std::ranges::count_if(before, [](char byte) { return (byte & 0xc0) != 0x80; });
   std::string message =
-      fmt::format("{}, at character {} of: {}{}{}", fault.complaint, characters + 1,
+      fmt::format("{}, at character {} of: {}{}{}", fault.complaint, count_code_points(before) + 1,
                   start > 0 ? "..." : "", shown, start + shown.size() < text.size() ? "..." : "");
   std::ranges::replace(message, '\0', '?');
   throw InvalidArgument(message);

@@ -16,20 +16,18 @@ void require_room(size_t bytes) {
   if (bytes > kMaxStringBytes) fault("the string would be longer than 256 MB");
 }
 
-bool starts_character(char byte) { return (byte & 0xc0) != 0x80; }
-int64_t length_of(Text text) { return std::ranges::count_if(text, starts_character); }
-
 // The offset that is `count` characters after `from`, or else the end.
 size_t advance(Text text, size_t from, int64_t count) {
   for (; count > 0 && from < text.size(); --count) {
     do ++from;
-    while (from < text.size() && !starts_character(text[from]));
+    while (from < text.size() && !starts_code_point(text[from]));
   }
   return from;
 }
 
 Text substring(Text text, int64_t place, int64_t length) {
-  const int64_t start = place < 0 ? length_of(text) + place : std::max<int64_t>(place - 1, 0);
+  const int64_t start =
+      place < 0 ? count_code_points(text) + place : std::max<int64_t>(place - 1, 0);
   const size_t begin = advance(text, 0, start);
   return text.substr(begin, advance(text, begin, length + std::min<int64_t>(start, 0)) - begin);
 }
@@ -86,10 +84,11 @@ std::string replaced(Text text, Text old, Text fresh) {
 }
 
 std::string padded(Text text, int64_t length, Text pad, bool on_the_left) {
-  const int64_t lacking = pad.empty() ? 0 : std::max<int64_t>(length - length_of(text), 0);
+  const int64_t lacking = pad.empty() ? 0 : std::max<int64_t>(length - count_code_points(text), 0);
   require_room(lacking);
   std::string padding;
-  for (int64_t made = 0, each = length_of(pad); made < lacking; made += each) padding += pad;
+  for (int64_t made = 0, each = count_code_points(pad); made < lacking; made += each)
+    padding += pad;
   padding.resize(advance(padding, 0, lacking));
   const std::string kept(substring(text, 1, length));
   return on_the_left ? padding + kept : kept + padding;
@@ -144,7 +143,7 @@ Function of(Kind result, Compute compute, const std::vector<Value>& defaults = {
 NodePtr length(Call& call) {
   const bool is_binary = call.arguments[0]->type.kind == Kind::kBinary;
   const auto compute = [is_binary](Row&, const Value& value) -> int64_t {
-    return is_binary ? std::ssize(text(value)) : length_of(text(value));
+    return is_binary ? std::ssize(text(value)) : count_code_points(text(value));
   };
   return call.gives({Kind::kInteger}, compute,
                     is_binary ? call.arguments[0] : call.as(0, Kind::kString));
@@ -190,7 +189,7 @@ Function padding(bool on_the_left) {
 
 Function matching(bool ignore_case) {
   const auto match = [=](Row&, Text text, Text pattern, Text escape) {
-    if (length_of(escape) != 1) fault("the escape must be one character");
+    if (count_code_points(escape) != 1) fault("the escape must be one character");
     return truth(ignore_case ? is_like(with_case(text, false), with_case(pattern, false), escape)
                              : is_like(text, pattern, escape));
   };
@@ -200,7 +199,7 @@ Function matching(bool ignore_case) {
 Functions searches() {
   const auto place = [](Row&, Text text, Text part) {
     const size_t found = text.find(part);
-    return found == Text::npos ? 0 : length_of(text.substr(0, found)) + 1;
+    return found == Text::npos ? 0 : count_code_points(text.substr(0, found)) + 1;
   };
   const auto test = [](auto holds) {
     return of<Text, Text>(Kind::kBoolean,

@@ -50,6 +50,23 @@ Word head_of(Text text, size_t skipped) {
 
 }  // namespace
 
+IndexReader::Block::Block(const IndexReader& index, size_t number, std::string_view stored)
+    : in(stored.substr(0, stored.size() - sizeof(uint32_t))),
+      count(std::min<size_t>(kKeysPerIndexBlock, index.key_count_ - number * kKeysPerIndexBlock)),
+      file_rows(index.file_rows_),
+      is_sequenced((index.flags_ & kHasSequences) != 0) {
+  if (load<uint32_t>(stored.data() + in.rest().size()) != block_checksum(in.rest(), number)) {
+    throw Corrupt("a block fails its checksum");
+  }
+  positions = PackedNumbers(in, count);
+  if (is_sequenced) sequences = PackedNumbers(in, count);
+}
+
+Position IndexReader::Block::position(size_t key) const {
+  if (positions[key] >= file_rows) throw Corrupt("it names a row that is not there");
+  return static_cast<Position>(positions[key]);
+}
+
 // One call of `find`.
 template <class Key>
 class IndexReader::Search {
@@ -137,29 +154,18 @@ class IndexReader::Search {
   }
 
   void search_block(const Visit& visit, std::string_view stored) {
-    const std::string_view block = stored.substr(0, stored.size() - sizeof(uint32_t));
-    if (load<uint32_t>(block.data() + block.size()) != block_checksum(block, visit.block)) {
-      throw Corrupt("a block fails its checksum");
-    }
-    const size_t count =
-        std::min<size_t>(kKeysPerIndexBlock, index_.key_count_ - visit.block * kKeysPerIndexBlock);
-    const bool sequenced = (index_.flags_ & kHasSequences) != 0;
-    ByteReader in(block);
-    const PackedNumbers positions(in, count);
-    const PackedNumbers sequences = sequenced ? PackedNumbers(in, count) : PackedNumbers();
-    KeyCursor<Key> cursor(in, count);
+    Block block(index_, visit.block, stored);
+    KeyCursor<Key> cursor(block.in, block.count);
     size_t next = visit.first_candidate;
-    for (size_t i = 0; i < count; ++i) {
+    for (size_t i = 0; i < block.count; ++i) {
       const Key key = cursor.next();
       if (key < keys_[candidates_[next]]) continue;
       while (next < candidates_.size() && keys_[candidates_[next]] < key) ++next;
       if (next == candidates_.size() || fences_[visit.block + 1] < keys_[candidates_[next]]) break;
       for (size_t same = next; same < candidates_.size() && keys_[candidates_[same]] == key;
            ++same) {
-        if (positions[i] >= index_.file_rows_) throw Corrupt("it names a row that is not there");
-        matches_.push_back({probes_.keys().positions[candidates_[same]],
-                            static_cast<Position>(positions[i]),
-                            sequenced ? static_cast<int64_t>(flip_sign(sequences[i])) : 0});
+        matches_.push_back(
+            {probes_.keys().positions[candidates_[same]], block.position(i), block.sequence(i)});
       }
     }
   }
@@ -263,6 +269,39 @@ std::vector<Match> IndexReader::find(const SortedKeys& probes, const ReadRanges&
   }
   if ((flags_ & kHasTextKeys) != 0) return Search<Text>(*this, probes, read).run();
   return Search<Word>(*this, probes, read).run();
+}
+
+Keys IndexReader::keys(const ReadRanges& read) const {
+  RawVector<char> blocks(block_offsets_.back());
+  RangeRead range{.offset = 0, .into = blocks};
+  fetch({&range, 1}, read);
+  Keys keys;
+  std::vector<size_t> text_ends;
+  const auto decode = [&]<class Key>(const RawVector<Key>& /*fences*/) {
+    auto& values = keys.values.emplace<RawVector<Key>>();
+    for (size_t number = 0; number + 1 < block_offsets_.size(); ++number) {
+      const uint64_t start = block_offsets_[number];
+      Block block(*this, number,
+                  bytes_of(blocks).substr(start, block_offsets_[number + 1] - start));
+      KeyCursor<Key> cursor(block.in, block.count);
+      for (size_t i = 0; i < block.count; ++i) {
+        values.push_back(cursor.next());
+        keys.positions.push_back(block.position(i));
+        if (block.is_sequenced) keys.sequences.push_back(block.sequence(i));
+        if constexpr (std::is_same_v<Key, Text>) {
+          keys.storage.insert(keys.storage.end(), values.back().begin(), values.back().end());
+          text_ends.push_back(keys.storage.size());
+        }
+      }
+    }
+  };
+  std::visit(decode, fences_.values);
+  // The storage has stopped moving.
+  for (size_t i = 0, start = 0; i < text_ends.size(); start = text_ends[i++]) {
+    std::get<RawVector<Text>>(keys.values)[i] =
+        bytes_of(keys.storage).substr(start, text_ends[i] - start);
+  }
+  return keys;
 }
 
 size_t IndexReader::memory_bytes() const {

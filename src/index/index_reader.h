@@ -13,6 +13,7 @@
 #include "index/filter.h"
 #include "index/format.h"
 #include "index/keys.h"
+#include "index/packing.h"
 
 namespace keylake {
 
@@ -25,11 +26,30 @@ class IndexReader {
   // Every pair of a probe and an equal key of the index.
   std::vector<Match> find(const SortedKeys& probes, const ReadRanges& read) const;
 
+  // All of them.
+  Keys keys(const ReadRanges& read) const;
+
   size_t memory_bytes() const;
 
  private:
   template <class Key>
   class Search;
+
+  // A block whose checksum has been tested. `in` is left at its keys.
+  struct Block {
+    Block(const IndexReader& index, size_t number, std::string_view stored);
+    Position position(size_t key) const;
+    int64_t sequence(size_t key) const {
+      return is_sequenced ? static_cast<int64_t>(flip_sign(sequences[key])) : 0;
+    }
+
+    ByteReader in;
+    size_t count;
+    uint64_t file_rows;
+    bool is_sequenced;
+    PackedNumbers positions;
+    PackedNumbers sequences;
+  };
 
   void parse_directory(std::string_view directory, std::string_view signature);
   // Offsets count from the index's start.

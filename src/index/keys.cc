@@ -108,4 +108,23 @@ SortedKeysPtr keys_without(const SortedKeysPtr& all, const RowSet& excluded, Pos
   return {both, &both->second};
 }
 
+SortedKeysPtr join_keys(std::vector<SortedKeysPtr> sets, std::span<const Position> offsets) {
+  if (sets.size() == 1 && offsets.front() == 0) return sets.front();
+  Keys all;
+  for (size_t i = 0; i < sets.size(); ++i) {
+    const Keys& some = sets[i]->keys();
+    const auto append = [&]<class Values>(const Values& values) {
+      if (i == 0) all.values.emplace<Values>();
+      std::ranges::copy(values, std::back_inserter(std::get<Values>(all.values)));
+    };
+    std::visit(append, some.values);
+    for (const Position position : some.positions) all.positions.push_back(offsets[i] + position);
+    std::ranges::copy(some.sequences, std::back_inserter(all.sequences));
+  }
+  // Its texts point into the storage of the sets.
+  const auto both = std::make_shared<const std::pair<std::vector<SortedKeysPtr>, SortedKeys>>(
+      std::move(sets), std::move(all));
+  return {both, &both->second};
+}
+
 }  // namespace keylake

@@ -68,4 +68,7 @@ using SortedKeysPtr = std::shared_ptr<const SortedKeys>;
 // All but those whose positions, plus `offset`, are among `excluded`.
 SortedKeysPtr keys_without(const SortedKeysPtr& all, const RowSet& excluded, Position offset);
 
+// The keys of several sets of rows, numbered as one: each set's positions count from its offset.
+SortedKeysPtr join_keys(std::vector<SortedKeysPtr> sets, std::span<const Position> offsets);
+
 }  // namespace keylake

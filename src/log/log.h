@@ -2,20 +2,19 @@
 // Entry N can be created only once, so the log is one serial history. Threads can share this.
 #pragma once
 
-#include <cstdint>
-#include <functional>
+#include <condition_variable>
 #include <mutex>
-#include <optional>
-#include <string>
+#include <thread>
 
-#include "data/files.h"
-#include "log/version.h"
+#include "log/entries.h"
 
 namespace keylake {
 
 class Log {
  public:
-  explicit Log(const Files& files) : files_(files), store_(*files.store()) {}
+  explicit Log(const Files& files) : files_(files), store_(*files.store()), entries_(files) {}
+
+  Entries& entries() { return entries_; }
 
   // The newest version that this log has seen, with no request.
   VersionPtr cached_head() const;
@@ -25,36 +24,45 @@ class Log {
   VersionPtr read_version(int64_t number);
   VersionPtr read_version_at(int64_t timestamp);
 
-  // Calls `visit` with each entry from `first` to `last`, in order. They are fetched in parallel.
-  void for_each_entry(int64_t first, int64_t last,
-                      const std::function<void(int64_t, delta::Entry)>& visit) const;
-
-  // The same from the first entry, with the state that each leads to.
+  // Visits each entry up to `last`, with the state that it leads to.
   void for_each_state(
       int64_t last,
       const std::function<void(int64_t, const delta::Entry&, const State&)>& visit) const;
 
+  // The start of a commitInfo for the entry after `base`.
+  delta::CommitInfo info_after(const Version& base) const;
   // Tries to make `entry`, which leads from `base` to `next`, the entry after `base`. Returns the
-  // new version, or null if another writer was first. Throws OutcomeUnknown rather than guess.
+  // new version, or null if another writer was first. Throws OutcomeUnknown rather than guess;
+  // after any other error the entry is not in the log and never will be.
   VersionPtr claim(const Version& base, const delta::Entry& entry, State next);
+  // Fills the slot after `base` with an empty entry, unless it is filled.
+  void fence(const Version& base);
 
   // Makes `version` survive a power cut, whoever wrote it.
   void sync(const Version& version);
 
  private:
+  VersionPtr catch_up();
   VersionPtr load();
-  // Applies the entries after `base` up to `last`, and if `and_beyond`, all that follow.
-  VersionPtr advance(const VersionPtr& base, int64_t last, bool and_beyond) const;
-  bool still_stands(const Version& version) const;
-  void for_each_text(int64_t first, int64_t last,
-                     const std::function<void(int64_t, const std::string&)>& visit) const;
   void publish(const VersionPtr& version, const VersionPtr& outdated = nullptr);
+  std::string fence_after(const Version& base) const;
+  // What the slot after `base` holds for good. An empty slot is filled with `filler`.
+  std::string settle(const Version& base, const std::string& filler);
 
   const Files& files_;
   Store& store_;
+  Entries entries_;
+
   mutable std::mutex mutex_;
   VersionPtr head_ = std::make_shared<const Version>();
+  Duration head_seen_at_{};
   std::string synced_entry_;
+
+  // Threads share a read of the head that began after they asked.
+  std::condition_variable read_ended_;
+  std::optional<std::thread::id> reader_;
+  uint64_t reads_begun_ = 0;
+  uint64_t last_good_read_ = 0;
 };
 
 }  // namespace keylake

@@ -15,6 +15,8 @@ void Replay::Paths::apply(delta::FileActions actions) {
   for (const delta::FileAction& remove : actions.removes) slot_for(remove.file.path).add.reset();
   for (delta::FileAction& add : actions.adds) {
     Path& slot = slot_for(add.file.path);
+    if (!add.file.key_hashes) add.file.key_hashes = slot.key_hashes;
+    slot.key_hashes = add.file.key_hashes;
     slot.add = std::move(add);
   }
 }

@@ -31,7 +31,8 @@ class Replay {
    private:
     struct Path {
       std::string path;
-      std::optional<delta::FileAction> add;  // Nothing if it was last removed.
+      std::optional<delta::FileAction> add;                  // Nothing if it was last removed.
+      std::shared_ptr<const delta::KeyHashes> key_hashes{};  // From its first add.
     };
 
     Path& slot_for(const std::string& path);

@@ -10,6 +10,20 @@
 namespace keylake {
 
 struct Version {
+  static constexpr size_t kEntryStartBytes = 128;
+
+  // With no state yet.
+  static Version of_entry(int64_t number, const delta::CommitInfo& info, std::string_view text) {
+    return {.number = number,
+            .timestamp = info.timestamp,
+            .entry_id = info.id,
+            .entry_start = std::string(text.substr(0, kEntryStartBytes))};
+  }
+
+  bool is(const Version& other) const {
+    return number == other.number && entry_start == other.entry_start;
+  }
+
   int64_t number = -1;  // Before the table exists.
   State state{};
   int64_t timestamp = 0;

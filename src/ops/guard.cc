@@ -5,6 +5,7 @@
 #include <arrow/table.h>
 
 #include "base/fail.h"
+#include "base/lazy.h"
 #include "data/tables.h"
 #include "ops/repeats.h"
 
@@ -21,13 +22,14 @@ Edit Guard::plan(const State& state) {
   const StringMap old_checks = before.checks();
   for (const auto& [name, predicate] : table->checks()) {
     const bool is_new = !old_checks.contains(name) || old_checks.at(name) != predicate;
-    require_met(name, predicate, is_new ? live.get().live_rows() : edit.show, table);
+    require_met(name, predicate, is_new ? files_.live_rows(live.get().in_order()) : edit.show,
+                table);
   }
   for (const Key& key : keys_of(*table)) {
     edit.blind = false;
     const bool is_new = edit.definition && !find_key(before, key.names());
     if (is_new || !operation_->keeps_unique(key.names())) {
-      require_unique(key, is_new ? live.get().live_rows() : edit.show, live.get());
+      require_unique(key, is_new ? files_.live_rows(live.get().in_order()) : edit.show, live.get());
     }
   }
   return edit;

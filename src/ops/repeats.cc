@@ -13,7 +13,8 @@ namespace keylake {
 RowSet superseded_rows(const Source& source, const Deadline& deadline) {
   const std::vector<int64_t> sequences = source.sequences();
   const auto rank = [&](Position row) {
-    return std::pair(sequences.empty() ? 0 : sequences[row], row);
+    return std::tuple(sequences.empty() ? 0 : sequences[row], !source.outranked().contains(row),
+                      row);
   };
   RowSet superseded;
   for (size_t chunk = 0; chunk < source.chunk_count(); ++chunk) {
@@ -34,7 +35,7 @@ RowSet superseded_rows(const Source& source, const Deadline& deadline) {
     for (size_t earlier = 0; earlier < chunk; ++earlier) {
       rows.clear();
       for (const Match& match : source.find(earlier, *sorted)) {
-        rows.push_back(std::min(rank(match.found), rank(first + match.probe)).second);
+        rows.push_back(std::ranges::min(match.found, first + match.probe, {}, rank));
       }
       superseded = superseded | RowSet::of(rows);
     }

@@ -32,4 +32,18 @@ class ReadCheck final : public Change {
   std::function<bool(const State&)> gives_the_same_;
 };
 
+// Changes nothing. `require` throws if the steps after it must not run on a state.
+class Precondition final : public Change {
+ public:
+  explicit Precondition(std::function<void(const State&)> require) : require_(std::move(require)) {}
+
+  Edit plan(const State& state) override {
+    require_(state);
+    return {.blind = true};
+  }
+
+ private:
+  std::function<void(const State&)> require_;
+};
+
 }  // namespace keylake::ops

@@ -2,7 +2,30 @@
 
 #include <algorithm>
 
+#include "index/short_hashes.h"
+
 namespace keylake {
+namespace {
+
+// The numbers of the files that their hashes in the log leave in doubt.
+std::vector<size_t> not_ruled_out(const std::vector<FilePtr>& files, const Key& key,
+                                  const SortedKeys& probes) {
+  // With more probes, hashes would collide too often to rule much out.
+  constexpr size_t kMaxProbes = 128 << 10;
+  std::optional<ShortHashSet> sought;
+  std::vector<size_t> suspects;
+  for (size_t i = 0; i < files.size(); ++i) {
+    const auto& hashes = files[i]->info.key_hashes;
+    if (hashes && probes.size() <= kMaxProbes && hashes->contains(key.signature_hash())) {
+      if (!sought) sought.emplace(probes);
+      if (!sought->may_share(hashes->at(key.signature_hash()))) continue;
+    }
+    suspects.push_back(i);
+  }
+  return suspects;
+}
+
+}  // namespace
 
 FileRows FileMatches::found() const {
   std::vector<Position> positions(matches.size());
@@ -17,18 +40,19 @@ std::vector<FileMatches> Join::live(const FileSet& files) {
   }
   if (!unmet.empty()) search(unmet);
   met_ = files;
-  std::vector<const LiveFile*> candidates;
+  std::vector<LiveFile> candidates;
   for (const auto& [id, matches] : by_file_) {
-    if (const LiveFile* live = files.find(id)) candidates.push_back(live);
+    if (const LiveFile* live = files.find(id)) candidates.push_back(*live);
   }
   std::ranges::sort(candidates, {}, &LiveFile::arrival);
+  files_.fetch_masks(candidates);
 
   std::vector<FileMatches> found;
-  for (const LiveFile* live : candidates) {
-    const RowSet dead = live->mask.dead();
-    std::vector<Match> matches = by_file_.at(live->file->id);
+  for (const LiveFile& live : candidates) {
+    const RowSet dead = live.mask.dead();
+    std::vector<Match> matches = by_file_.at(live.file->id);
     std::erase_if(matches, [&](const Match& match) { return dead.contains(match.found); });
-    if (!matches.empty()) found.push_back({live->file, std::move(matches)});
+    if (!matches.empty()) found.push_back({live.file, std::move(matches)});
   }
   return found;
 }
@@ -51,13 +75,15 @@ void Join::search(const std::vector<FilePtr>& unmet) {
   for (size_t chunk = 0; chunk < probes_.first_rows.size(); ++chunk) {
     deadline_.check();
     const SortedKeysPtr probes = probes_.keys(chunk);
-    files_.runtime().parallel_if(probes->size() * unmet.size() >= kParallelProbes, unmet.size(),
-                                 [&](size_t i) {
-                                   for (Match match : files_.find(unmet[i], probes_.key, *probes)) {
-                                     match.probe += probes_.first_rows[chunk];
-                                     found[i].push_back(match);
-                                   }
-                                 });
+    const std::vector<size_t> suspects = not_ruled_out(unmet, probes_.key, *probes);
+    const auto search_file = [&](size_t suspect) {
+      const size_t i = suspects[suspect];
+      for (Match match : files_.find(unmet[i], probes_.key, *probes)) {
+        match.probe += probes_.first_rows[chunk];
+        found[i].push_back(match);
+      }
+    };
+    files_.each(suspects.size(), search_file, probes->size() * suspects.size() >= kParallelProbes);
   }
   for (size_t i = 0; i < unmet.size(); ++i) {
     // By position, so that masks are searched, and sets are built, in one direction.

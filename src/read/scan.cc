@@ -49,7 +49,7 @@ PieceReader reader_of(const Files& files, delta::Schema columns) {
 
 std::vector<TablePtr> read_pieces(const Files& files, const Rows& pieces, const PieceReader& read) {
   std::vector<TablePtr> tables(pieces.size());
-  files.runtime().parallel(pieces.size(), [&](size_t i) { tables[i] = read(pieces[i]); });
+  files.each_of(pieces, [&](size_t i) { tables[i] = read(pieces[i]); });
   return tables;
 }
 
@@ -68,7 +68,9 @@ class PieceStream {
 
  private:
   void read_ahead() {
-    const size_t width = std::min<size_t>(2 * files_.runtime().cores(), 16);
+    constexpr size_t kMaxWidth = 16;
+    const size_t width =
+        files_.store()->is_remote() ? kMaxWidth : std::min(2 * files_.runtime().cores(), kMaxWidth);
     while (pieces_.size() < width && next_file_ < rows_.size()) {
       const size_t count = std::min(width, rows_.size() - next_file_);
       std::ranges::copy(pieces_of(files_, std::span(rows_).subspan(next_file_, count)),
@@ -105,7 +107,7 @@ delta::Schema project(const delta::Schema& table, const std::optional<Names>& na
 
 Rows pieces_of(const Files& files, std::span<const FileRows> rows) {
   std::vector<Rows> by_file(rows.size());
-  files.runtime().parallel(rows.size(), [&](size_t i) { by_file[i] = files.pieces(rows[i]); });
+  files.each(rows.size(), [&](size_t i) { by_file[i] = files.pieces(rows[i]); });
   Rows pieces;
   for (const Rows& some : by_file) pieces.insert(pieces.end(), some.begin(), some.end());
   return pieces;

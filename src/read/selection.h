@@ -19,9 +19,14 @@ class Selection {
 
 class AllRows final : public Selection {
  public:
-  Rows select(const FileSet& files) override { return files.live_rows(); }
+  explicit AllRows(const Files& files) : files_(files) {}
+
+  Rows select(const FileSet& files) override { return files_.live_rows(files.in_order()); }
   // From the log alone.
   uint64_t count(const FileSet& files) override;
+
+ private:
+  const Files& files_;
 };
 
 // The rows with given keys.

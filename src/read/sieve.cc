@@ -36,7 +36,7 @@ Rows Sieve::keep(const Rows& rows) {
 void Sieve::test(const Rows& untested) {
   const Rows pieces = pieces_of(files_, untested);
   std::vector<RowSet> passed(pieces.size());
-  files_.runtime().parallel(pieces.size(), [&](size_t i) {
+  files_.each_of(pieces, [&](size_t i) {
     std::vector<Position> matches =
         predicate_.matches(read_(pieces[i], predicate_.slots()), deadline_);
     if (matches.empty()) return;

@@ -8,7 +8,8 @@ using expr::Verdict;
 
 Where::Where(const Files& files, const Definition& table, const expr::Formula& predicate,
              const expr::Constants& constants, Deadline deadline)
-    : columns_(table.schema()),
+    : files_(files),
+      columns_(table.schema()),
       sieve_(files,
              expr::Expression::predicate(predicate, {.target = columns_, .constants = constants}),
              column_reader(files, columns_), std::move(deadline)) {
@@ -25,13 +26,13 @@ Where::Where(const Files& files, const Definition& table, const expr::Formula& p
 Rows Where::select(const FileSet& files) {
   if (lookup_)
     return lookup_suffices_ ? lookup_->select(files) : sieve_.keep(lookup_->select(files));
-  Rows possible;
-  Rows doubtful;
-  for (const LiveFile& live : files.in_order()) {
-    const Verdict verdict = verdict_on(*live.file);
-    if (verdict != Verdict::kNoRow) possible.push_back({live.file, live.live_rows()});
-    if (verdict == Verdict::kSomeRows) doubtful.push_back(possible.back());
-  }
+  std::vector<LiveFile> candidates = files.in_order();
+  std::erase_if(candidates,
+                [&](const LiveFile& live) { return verdict_on(*live.file) == Verdict::kNoRow; });
+  const Rows possible = files_.live_rows(candidates);
+  Rows doubtful = possible;
+  std::erase_if(doubtful,
+                [&](const FileRows& rows) { return verdict_on(*rows.file) == Verdict::kEveryRow; });
   return possible - (doubtful - sieve_.keep(doubtful));
 }
 
@@ -45,7 +46,7 @@ Verdict Where::verdict_on(const File& file) {
 std::unique_ptr<Selection> rows_where(const Files& files, const Definition& table,
                                       const std::optional<expr::Formula>& predicate,
                                       const expr::Constants& constants, Deadline deadline) {
-  if (!predicate) return std::make_unique<AllRows>();
+  if (!predicate) return std::make_unique<AllRows>(files);
   return std::make_unique<Where>(files, table, *predicate, constants, std::move(deadline));
 }
 

@@ -18,6 +18,7 @@ class Where final : public Selection {
  private:
   expr::Verdict verdict_on(const File& file);
 
+  const Files& files_;
   delta::Schema columns_;
   Sieve sieve_;
   std::unique_ptr<KeyLookup> lookup_;

@@ -1,6 +1,7 @@
 // When a call must give up: at a time, or as soon as its caller says so.
 #pragma once
 
+#include <exception>
 #include <functional>
 #include <optional>
 #include <utility>
@@ -12,21 +13,40 @@ namespace keylake {
 
 class Deadline {
  public:
+  // How soon a waiter notices that it must give up.
+  static constexpr Duration kPoll = std::chrono::milliseconds(20);
+
   // Never.
   Deadline() = default;
 
-  Deadline(Runtime& runtime, std::optional<Duration> timeout, std::function<bool()> cancelled)
+  Deadline(Runtime& runtime, std::optional<Duration> timeout, std::function<bool()> cancelled = {})
       : runtime_(&runtime), cancelled_(std::move(cancelled)) {
     if (timeout) end_ = runtime.elapsed() + *timeout;
   }
 
   // Throws Cancelled once the call must give up.
-  void check() const {
-    if (cancelled_ && cancelled_()) throw Cancelled("the write was cancelled; nothing changed");
-    if (end_ && runtime_->elapsed() >= *end_) {
-      throw Cancelled("the write ran out of time; nothing changed");
-    }
-  }
+  void check() const;
+  // What `check` would throw, or null.
+  std::exception_ptr overdue() const;
+  // Throws as `check` does.
+  void sleep(Runtime& runtime, Duration time) const;
+
+  // The one that binds whatever this thread is doing, so that a request deep inside a call can be
+  // given up. The tasks of Runtime::parallel and Runtime::overlap inherit it.
+  static const Deadline& current();
+
+  // Makes a deadline the current one for its own lifetime.
+  class Scope {
+   public:
+    explicit Scope(const Deadline& deadline);
+    explicit Scope(Deadline&&) = delete;
+    Scope(const Scope&) = delete;
+    Scope& operator=(const Scope&) = delete;
+    ~Scope();
+
+   private:
+    const Deadline* outer_;
+  };
 
  private:
   Runtime* runtime_ = nullptr;

@@ -4,14 +4,18 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <thread>
 
 #include "keylake/error.h"
+#include "runtime/background.h"
 #include "runtime/fork.h"
 #include "runtime/thread_pool.h"
 
 namespace keylake {
 namespace {
+
+constexpr size_t kMaxWaiters = 256;
 
 size_t usable_cores() {
   cpu_set_t allowed;
@@ -44,13 +48,27 @@ class SystemRuntime final : public Runtime {
   size_t cores() const override { return cores_; }
 
   void parallel(size_t count, const std::function<void(size_t)>& task) override {
-    pool_.get()->run(count, task);
+    pool_.get()->run(count, cores_, task);
+  }
+
+  void overlap(size_t count, size_t width, const std::function<void(size_t)>& task) override {
+    waiters_.get()->run(count, width, task);
+  }
+
+  void spawn(std::function<void()> task) override {
+    [[maybe_unused]] static const int registered = std::atexit(
+        [] { static_cast<SystemRuntime&>(*system_runtime()).background_.get()->finish(); });
+    background_.get()->add(std::move(task));
   }
 
  private:
   const size_t cores_ = usable_cores();
   PerProcess<std::unique_ptr<ThreadPool>> pool_{
       [this] { return std::make_unique<ThreadPool>(cores_ - 1); }};
+  PerProcess<std::unique_ptr<ThreadPool>> waiters_{
+      [] { return std::make_unique<ThreadPool>(kMaxWaiters); }};
+  PerProcess<std::unique_ptr<Background>> background_{
+      [this] { return std::make_unique<Background>(*this); }};
 };
 
 }  // namespace

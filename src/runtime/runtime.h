@@ -35,10 +35,18 @@ class Runtime {
   // running. A failure stops further tasks from starting, and the one with the lowest number is
   // rethrown. Calls may nest.
   virtual void parallel(size_t count, const std::function<void(size_t)>& task) = 0;
+  // The same for tasks that mostly wait: up to `width` run at once, however few cores there are.
+  virtual void overlap(size_t count, size_t width, const std::function<void(size_t)>& task) = 0;
+  // Runs `task` some time later, and drops what it throws. When the process exits, the task's
+  // deadline passes, and it is given two seconds at most.
+  virtual void spawn(std::function<void()> task) = 0;
 
   int64_t now_millis() {
     return std::chrono::floor<std::chrono::milliseconds>(now()).time_since_epoch().count();
   }
+
+  // From zero up to `limit`.
+  Duration jitter(Duration limit) { return Duration(random() % (limit.count() + 1)); }
 
   Uuid uuid() {
     const uint64_t high = random();

@@ -4,13 +4,17 @@
 #include <exception>
 #include <system_error>
 
+#include "runtime/deadline.h"
+
 namespace keylake {
 
 struct ThreadPool::Loop {
   const std::function<void(size_t)>& task;
   size_t count;
+  size_t width;
+  const Deadline& deadline = Deadline::current();
   size_t next = 0;
-  size_t running = 0;
+  size_t runners = 0;
   std::exception_ptr failure{};
   size_t failed_task = 0;
   std::condition_variable finished{};
@@ -25,44 +29,53 @@ ThreadPool::~ThreadPool() {
   for (std::thread& helper : helpers_) helper.join();
 }
 
-void ThreadPool::run(size_t count, const std::function<void(size_t)>& task) {
+void ThreadPool::run(size_t count, size_t width, const std::function<void(size_t)>& task) {
   if (count == 0) return;
   if (count == 1) return task(0);
-  Loop loop{.task = task, .count = count};
+  Loop loop{.task = task, .count = count, .width = width};
   std::unique_lock lock(mutex_);
   open_loops_.push_back(&loop);
-  for (size_t wanted = 0; wanted < std::min(count - 1, max_helpers_); ++wanted) {
-    if (wanted < idle_helpers_) {
-      work_arrived_.notify_one();
-    } else if (helpers_.size() < max_helpers_) {
-      try {
-        helpers_.emplace_back([this] { help(); });
-      } catch (const std::system_error&) {
-        break;  // The system has no thread to spare, so the caller does more itself.
-      }
-    }
-  }
   work_on(loop, lock);
-  loop.finished.wait(lock, [&] { return loop.running == 0; });
+  while (!loop.finished.wait_for(lock, Deadline::kPoll, [&] { return loop.runners == 0; })) {
+    // Only this thread can notice a signal on behalf of the others.
+    lock.unlock();
+    loop.deadline.overdue();
+    lock.lock();
+  }
   if (loop.failure) std::rethrow_exception(loop.failure);
+}
+
+// Each runner calls the next, for as long as a loop is open.
+void ThreadPool::recruit() {
+  if (open_loops_.empty()) return;
+  if (idle_helpers_ > 0) return work_arrived_.notify_one();
+  if (helpers_.size() == max_helpers_) return;
+  try {
+    helpers_.emplace_back([this] { help(); });
+    ++idle_helpers_;
+  } catch (const std::system_error&) {
+    return;  // The system has no thread to spare, so the callers do more themselves.
+  }
 }
 
 void ThreadPool::help() {
   std::unique_lock lock(mutex_);
   while (true) {
-    ++idle_helpers_;
     work_arrived_.wait(lock, [&] { return stopping_ || !open_loops_.empty(); });
-    --idle_helpers_;
     if (stopping_) return;
+    --idle_helpers_;
     work_on(*open_loops_.back(), lock);
+    ++idle_helpers_;
   }
 }
 
 void ThreadPool::work_on(Loop& loop, std::unique_lock<std::mutex>& lock) {
+  const Deadline::Scope scope(loop.deadline);
+  ++loop.runners;
   while (loop.next < loop.count) {
     const size_t number = loop.next++;
-    if (loop.next == loop.count) std::erase(open_loops_, &loop);
-    ++loop.running;
+    if (loop.next == loop.count || loop.runners >= loop.width) std::erase(open_loops_, &loop);
+    recruit();
     lock.unlock();
     std::exception_ptr failure;
     try {
@@ -71,7 +84,7 @@ void ThreadPool::work_on(Loop& loop, std::unique_lock<std::mutex>& lock) {
       failure = std::current_exception();
     }
     lock.lock();
-    --loop.running;
+
     if (failure && (!loop.failure || number < loop.failed_task)) {
       loop.failure = failure;
       loop.failed_task = number;
@@ -79,7 +92,7 @@ void ThreadPool::work_on(Loop& loop, std::unique_lock<std::mutex>& lock) {
       std::erase(open_loops_, &loop);
     }
   }
-  if (loop.running == 0) loop.finished.notify_one();
+  if (--loop.runners == 0) loop.finished.notify_one();
 }
 
 }  // namespace keylake

@@ -93,12 +93,6 @@ std::vector<LiveFile> FileSet::in_order() const {
   return files;
 }
 
-Rows FileSet::live_rows() const {
-  Rows rows;
-  for (const LiveFile& live : in_order()) rows.push_back({live.file, live.live_rows()});
-  return rows;
-}
-
 FileSet FileSet::with(const Rows& rows) const {
   FileSet next = *this;
   for (const auto& [file, positions] : rows) {

@@ -36,8 +36,6 @@ class FileSet {
   // In order of arrival.
   std::vector<LiveFile> in_order() const;
 
-  Rows live_rows() const;
-
   // The same set, in which these addresses are live, or dead.
   FileSet with(const Rows& rows) const;
   FileSet without(const Rows& rows) const;

@@ -6,7 +6,6 @@
 #include <optional>
 #include <utility>
 
-#include "base/lazy.h"
 #include "base/row_set.h"
 #include "delta/actions.h"
 
@@ -19,14 +18,18 @@ class Mask {
 
   explicit Mask(RowSet dead, std::optional<delta::VectorDescriptor> stored = std::nullopt) {
     if (!dead.empty() || stored) {
-      shared_ = std::make_shared<const Shared>(std::move(stored), std::move(dead));
+      shared_ = std::make_shared<const Shared>(Shared{std::move(stored), std::move(dead), nullptr});
     }
   }
 
+  // `read` is called at each use, so that a cache, and not the state, holds the rows.
   Mask(std::function<RowSet()> read, delta::VectorDescriptor stored)
-      : shared_(std::make_shared<const Shared>(std::move(stored), std::move(read))) {}
+      : shared_(std::make_shared<const Shared>(Shared{std::move(stored), {}, std::move(read)})) {}
 
-  RowSet dead() const { return shared_ ? shared_->dead.get() : RowSet(); }
+  RowSet dead() const {
+    if (!shared_) return {};
+    return shared_->read ? shared_->read() : shared_->dead;
+  }
 
   uint64_t size() const {
     return shared_ && shared_->stored ? shared_->stored->cardinality : dead().size();
@@ -43,12 +46,9 @@ class Mask {
 
  private:
   struct Shared {
-    template <class Source>
-    Shared(std::optional<delta::VectorDescriptor> descriptor, Source source)
-        : stored(std::move(descriptor)), dead(std::move(source)) {}
-
     std::optional<delta::VectorDescriptor> stored;
-    Lazy<RowSet> dead;
+    RowSet dead;
+    std::function<RowSet()> read;
   };
 
   std::shared_ptr<const Shared> shared_;

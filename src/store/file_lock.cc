@@ -65,8 +65,7 @@ Wait wait_for(const Descriptor& file, const std::string& path, Runtime& runtime,
       // The holder may be stopped. It keeps the old file, and the queue moves to a new one.
       return unlink(path.c_str()) == 0 ? Wait::kReplaced : Wait::kUnsupported;
     }
-    runtime.sleep(200us + Duration(runtime.random() % Duration(600us).count()) +
-                  std::min<Duration>(held / 8, 20'000us));
+    runtime.sleep(200us + runtime.jitter(600us) + std::min<Duration>(held / 8, 20'000us));
   }
   return Wait::kLocked;
 }

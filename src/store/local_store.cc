@@ -1,6 +1,7 @@
 #include "store/local_store.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -67,16 +68,20 @@ class LocalStore final : public Store {
       : root_(std::move(root)), durable_(durable), runtime_(std::move(runtime)) {}
 
   const std::string& uri() const override { return root_; }
+  bool is_remote() const override { return false; }
 
   std::optional<std::string> get(const std::string& name, size_t limit) override {
+    const Span span = meter().request(*runtime_, Verb::kGet, name);
     const auto file = Descriptor::open(path_of(name), O_RDONLY);
     if (!file) return std::nullopt;
     std::string bytes(std::min<uint64_t>(file->size(), limit), '\0');
     bytes.resize(file->read_at(0, bytes));
+    meter().add(Meter::kBytesRead, bytes.size());
     return bytes;
   }
 
   void read(const std::string& name, std::span<const RangeRead> ranges) override {
+    const Span span = meter().request(*runtime_, Verb::kGet, name);
     const auto file = Descriptor::open(path_of(name), O_RDONLY);
     if (!file) fail<NotFound>("the file {} is missing", name);
     for (size_t i = 0; i < ranges.size();) {
@@ -86,18 +91,33 @@ class LocalStore final : public Store {
            ++i) {
         run.into = {run.into.data(), run.into.size() + ranges[i].into.size()};
       }
+      meter().add(Meter::kBytesRead, run.into.size());
       if (file->read_at(run.offset, run.into) != run.into.size()) {
         fail<Corrupt>("the file {} is cut short", name);
       }
     }
   }
 
-  std::vector<std::string> list(const std::string& folder) override {
+  std::optional<ObjectInfo> inspect(const std::string& name) override {
+    const Span span = meter().request(*runtime_, Verb::kGet, name);
+    struct stat status{};
+    if (stat(path_of(name).c_str(), &status) != 0) {
+      if (errno != ENOENT) fail_on_path("inspect", path_of(name));
+      return std::nullopt;
+    }
+    return ObjectInfo{
+        .size = static_cast<uint64_t>(status.st_size),
+        .modified = status.st_mtim.tv_sec * 1000 + status.st_mtim.tv_nsec / 1'000'000};
+  }
+
+  std::vector<std::string> list(const std::string& folder, const std::string& after) override {
+    const Span span = meter().request(*runtime_, Verb::kList, folder);
     std::vector<std::string> names;
     std::error_code error;
     for (std::filesystem::directory_iterator entry(path_of(folder), error), end;
          !error && entry != end; entry.increment(error)) {
-      names.push_back(entry->path().filename());
+      if (std::string name = entry->path().filename(); name > after)
+        names.push_back(std::move(name));
     }
     errno = error.value();
     if (error && errno != ENOENT) fail_on_path("list", path_of(folder));
@@ -105,11 +125,13 @@ class LocalStore final : public Store {
   }
 
   std::unique_ptr<Upload> upload(const std::string& name) override {
-    return std::make_unique<LocalUpload>(*this, path_of(name));
+    return std::make_unique<LocalUpload>(*this, name);
   }
 
   bool create(const std::string& name, std::string_view bytes) override {
     const std::string path = path_of(name);
+    const Span span = meter().request(*runtime_, Verb::kPut, name);
+    meter().add(Meter::kBytesWritten, bytes.size());
     const std::string folder = parent_of(path);
     NewFile temporary(fmt::format("{}/.{:016x}.tmp", folder, runtime_->random()));
     temporary.write(bytes);
@@ -121,7 +143,7 @@ class LocalStore final : public Store {
         throw Unsupported("the file system has no hard links, which a safe commit needs");
       }
       if (errno != EIO && errno != ETIMEDOUT && errno != ESTALE) fail_on_path("create", path);
-      fail<OutcomeUnknown>("the file system failed while creating {}", name);
+      fail<Unanswered>("the file system failed while creating {}", name);
     }
     try {
       if (durable_) sync_folder(folder);
@@ -135,7 +157,10 @@ class LocalStore final : public Store {
     if (durable_) sync_folder(path_of(folder));
   }
 
-  void discard(const std::string& name) noexcept override { unlink(path_of(name).c_str()); }
+  void discard(const std::string& name) noexcept override {
+    const Span span = meter().request(*runtime_, Verb::kDelete, name);
+    unlink(path_of(name).c_str());
+  }
 
   std::unique_ptr<Turn> take_turn(Duration patience, const Deadline& deadline) override {
     return lock_file(path_of("_delta_log/.keylake.lock"), patience, *runtime_, deadline);
@@ -144,11 +169,16 @@ class LocalStore final : public Store {
  private:
   class LocalUpload final : public Upload {
    public:
-    LocalUpload(LocalStore& store, std::string path) : store_(store), file_(std::move(path)) {}
+    LocalUpload(LocalStore& store, std::string name)
+        : store_(store), name_(std::move(name)), file_(store.path_of(name_)) {}
 
-    void append(std::string_view bytes) override { file_.write(bytes); }
+    void append(std::string_view bytes) override {
+      store_.meter().add(Meter::kBytesWritten, bytes.size());
+      file_.write(bytes);
+    }
 
     void finish() override {
+      const Span span = store_.meter().request(*store_.runtime_, Verb::kPut, name_);
       file_.close(store_.durable_);
       const std::string folder = parent_of(file_.path());
       store_.sync_way_to(folder);
@@ -158,6 +188,7 @@ class LocalStore final : public Store {
 
    private:
     LocalStore& store_;
+    std::string name_;
     NewFile file_;
   };
 

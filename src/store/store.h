@@ -1,5 +1,6 @@
 // Named bytes under one root. Names are relative and use '/'. An object never changes once it
-// is complete. A failure that may pass throws Unavailable. Threads can share a store.
+// is complete. A failure that may pass throws Unavailable, and a call that waits gives up at the
+// current deadline. Threads can share a store.
 #pragma once
 
 #include <memory>
@@ -11,8 +12,19 @@
 
 #include "base/range_read.h"
 #include "runtime/deadline.h"
+#include "store/meter.h"
 
 namespace keylake {
+
+// A request to create an object got no answer. It may have been applied, or may yet be.
+struct Unanswered : OutcomeUnknown {
+  using OutcomeUnknown::OutcomeUnknown;
+};
+
+struct ObjectInfo {
+  uint64_t size;
+  int64_t modified;  // In milliseconds.
+};
 
 // A new object being written. Destroying it before `finish` leaves nothing behind.
 class Upload {
@@ -35,23 +47,28 @@ class Store {
 
   // The root, as messages name it.
   virtual const std::string& uri() const = 0;
+  // Whether a request takes so long that requests should overlap, and their answers be kept.
+  virtual bool is_remote() const = 0;
+  Meter& meter() { return meter_; }
 
   // The object, cut to `limit` bytes, or nothing if it is absent.
   virtual std::optional<std::string> get(const std::string& name, size_t limit) = 0;
   // Throws NotFound if the object is absent, and Corrupt if it is too short.
   virtual void read(const std::string& name, std::span<const RangeRead> ranges) = 0;
-  // The last parts of the names directly under `folder`, in no order.
-  virtual std::vector<std::string> list(const std::string& folder) = 0;
+  // Nothing if it is absent.
+  virtual std::optional<ObjectInfo> inspect(const std::string& name) = 0;
+  // The last parts of the names directly under `folder` that sort after `after`, in no order.
+  virtual std::vector<std::string> list(const std::string& folder, const std::string& after) = 0;
 
   // For a name that nobody else can choose.
   virtual std::unique_ptr<Upload> upload(const std::string& name) = 0;
   // Creates the object in one step unless it exists, and tells whether it did. False may be the
-  // answer to a repeat of this same request. Throws OutcomeUnknown if the object may have been
-  // created but is not known to be durable; after any other error it was not created.
+  // answer to a repeat of this same request. Throws Unanswered, or OutcomeUnknown if the
+  // object is there but may not be durable; after any other error it was not created.
   virtual bool create(const std::string& name, std::string_view bytes) = 0;
   // Makes durable the objects in `folder` that others have created.
   virtual void sync(const std::string& folder) = 0;
-  // Tries to remove an object; one that stays is only litter.
+  // Tries to remove an object, perhaps later; one that stays is only litter.
   virtual void discard(const std::string& name) noexcept = 0;
 
   // Waits for other writers' attempts to end, so that fewer are wasted; null if the store keeps
@@ -59,6 +76,9 @@ class Store {
   virtual std::unique_ptr<Turn> take_turn(Duration patience, const Deadline& deadline) = 0;
 
   std::optional<std::string> get_all(const std::string& name) { return get(name, SIZE_MAX); }
+
+ private:
+  Meter meter_;
 };
 
 }  // namespace keylake

@@ -82,10 +82,10 @@ void WatchedStore::read(const std::string& name, std::span<const RangeRead> rang
   for (const RangeRead& range : ranges) counts_.bytes_read += range.into.size();
 }
 
-std::vector<std::string> WatchedStore::list(const std::string& folder) {
+std::vector<std::string> WatchedStore::list(const std::string& folder, const std::string& after) {
   const std::scoped_lock lock(mutex_);
   ++counts_.lists;
-  return real_->list(folder);
+  return real_->list(folder, after);
 }
 
 std::unique_ptr<Upload> WatchedStore::upload(const std::string& name) {
@@ -116,6 +116,11 @@ class Rig::WatchedRuntime final : public Runtime {
     real_->parallel(count, task);
   }
 
+  void overlap(size_t count, size_t width, const std::function<void(size_t)>& task) override {
+    real_->overlap(count, width, task);
+  }
+  void spawn(std::function<void()> task) override { real_->spawn(std::move(task)); }
+
   void wait(std::condition_variable& signal, std::unique_lock<std::mutex>& lock,
             Duration limit) override {
     if (first_wait != nullptr) std::exchange(first_wait, nullptr)->set_value();
@@ -132,7 +137,7 @@ Rig::Rig()
                           {.primary_key = {"id"}, .deletion_vectors = has_vectors()},
                           {.durable = false})),
       runtime_(std::make_shared<WatchedRuntime>()),
-      engine_(store, runtime_) {}
+      engine_(store, runtime_, OpenOptions().cache_bytes) {}
 
 Rig::~Rig() {
   std::error_code ignored;

@@ -48,7 +48,11 @@ class WatchedStore final : public Store {
   const std::string& uri() const override { return real_->uri(); }
   std::optional<std::string> get(const std::string& name, size_t limit) override;
   void read(const std::string& name, std::span<const RangeRead> ranges) override;
-  std::vector<std::string> list(const std::string& folder) override;
+  bool is_remote() const override { return false; }
+  std::optional<ObjectInfo> inspect(const std::string& name) override {
+    return real_->inspect(name);
+  }
+  std::vector<std::string> list(const std::string& folder, const std::string& after) override;
   std::unique_ptr<Upload> upload(const std::string& name) override;
   bool create(const std::string& name, std::string_view bytes) override;
   void sync(const std::string& folder) override { real_->sync(folder); }

@@ -13,9 +13,11 @@ using Addresses = std::set<std::pair<FileId, Position>>;
 
 Addresses addresses_of(const State& state) {
   Addresses addresses;
-  for (const auto& [file, positions] : state.files.live_rows()) {
+  for (const LiveFile& live : state.files.in_order()) {
+    const RowSet positions = live.live_rows();
     EXPECT_FALSE(positions.empty());
-    for (const Position position : positions.positions()) addresses.emplace(file->id, position);
+    for (const Position position : positions.positions())
+      addresses.emplace(live.file->id, position);
   }
   return addresses;
 }

@@ -1,5 +1,6 @@
 import itertools
 import os
+import uuid
 from functools import partial
 
 import pytest
@@ -7,9 +8,20 @@ from hypothesis import HealthCheck, settings
 
 import engines
 import keylake
+import minio_server
+from proxy import Proxy
 from support import PAIRS
 
-os.environ.update(AWS_EC2_METADATA_DISABLED="true", SPARK_LOCAL_IP="127.0.0.1")
+for name in [name for name in os.environ if name.startswith("AWS_")]:
+    del os.environ[name]
+os.environ.update(
+    AWS_EC2_METADATA_DISABLED="true",
+    AWS_ENDPOINT_URL="http://127.0.0.1:1",  # Until MinIO runs, so that no test can reach AWS.
+    AWS_CONFIG_FILE=os.devnull,
+    AWS_SHARED_CREDENTIALS_FILE=os.devnull,
+    SPARK_LOCAL_IP="127.0.0.1",
+    no_proxy="127.0.0.1,localhost",
+)
 
 settings.register_profile(
     "seeded",
@@ -31,14 +43,66 @@ def partitioned(request):
     return request.param
 
 
+def pytest_generate_tests(metafunc):
+    if "place" in metafunc.fixturenames:
+        only = [name for name in ("disk", "s3") if metafunc.definition.get_closest_marker(name)]
+        metafunc.parametrize("place", only or ["disk", "s3"])
+
+
+def pytest_collection_modifyitems(items):
+    """On S3, two of the four layouts stand for all."""
+
+    def is_spare(item):
+        given = item.callspec.params if hasattr(item, "callspec") else {}
+        layout = given.get("vectors"), given.get("partitioned")
+        return given.get("place") == "s3" and layout in [(True, False), (False, True)]
+
+    items[:] = [item for item in items if not is_spare(item)]
+
+
+@pytest.fixture(scope="session")
+def minio():
+    """Once it runs, the environment leads to it."""
+    if not minio_server.program():
+        pytest.skip(minio_server.MISSING)
+    with minio_server.running() as server:
+        os.environ.update(server.options())
+        yield server
+
+
 @pytest.fixture
-def new_table(tmp_path):
-    """Makes tables in fresh folders, without fsync."""
+def proxy(minio):
+    with Proxy(minio.port) as running:
+        yield running
+
+
+@pytest.fixture
+def through_proxy(minio, proxy):
+    """Opens a table's URI again, by way of the proxy."""
+
+    def reopen(table, cache_bytes=None, **options):
+        options = minio.options(proxy.port) | options
+        return keylake.open(table.uri, options, cache_bytes=cache_bytes)
+
+    return reopen
+
+
+@pytest.fixture
+def new_uri(request, tmp_path, place):
+    """Gives fresh places for tables, on a disk or on S3."""
     numbers = itertools.count()
+    if place == "s3":
+        request.getfixturevalue("minio")
+    root = f"s3://{minio_server.BUCKET}/{uuid.uuid4()}" if place == "s3" else tmp_path
+    return lambda: f"{root}/table{next(numbers)}"
+
+
+@pytest.fixture
+def new_table(new_uri):
+    """Makes tables in fresh places, without fsync."""
 
     def make(schema=PAIRS, primary_key="id", **options):
-        folder = tmp_path / f"table{next(numbers)}"
-        return keylake.create(folder, schema, primary_key, **({"durable": False} | options))
+        return keylake.create(new_uri(), schema, primary_key, **({"durable": False} | options))
 
     return make
 

@@ -2,12 +2,14 @@
 
 import json
 import multiprocessing
+import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import pyarrow as pa
 
 import keylake
+import objects
 
 PAIRS = pa.schema([("id", pa.int64()), ("v", pa.string())])
 REPOSITORY = Path(__file__).parents[2]
@@ -41,17 +43,29 @@ def stream(*tables):
 
 
 def actions(table, version, kind):
-    lines = Path(table.uri, "_delta_log", f"{version:020}.json").read_text().splitlines()
+    lines = objects.read(table.uri, objects.entry(version)).splitlines()
     return [action[kind] for action in map(json.loads, lines) if kind in action]
 
 
 def stored_files(table):
-    """Every file under the table but its log."""
-    return {
-        path
-        for path in Path(table.uri).rglob("*")
-        if path.is_file() and "_delta_log" not in path.parts
-    }
+    """The names of the table's files of rows and of vectors."""
+    names = objects.names(table.uri)
+    return {name for name in names if name.endswith((".parquet", ".bin")) and "_log/" not in name}
+
+
+def eventually(condition):
+    """For what happens in the background, as the removal of litter does on S3."""
+    deadline = time.monotonic() + 20
+    while not (met := condition()) and time.monotonic() < deadline:
+        time.sleep(0.01)
+    return met
+
+
+def spent(table, call):
+    """What the call adds to the table's io_stats."""
+    before = table.io_stats()
+    call()
+    return {name: count - before[name] for name, count in table.io_stats().items()}
 
 
 def in_processes(count, work, *arguments):
@@ -78,6 +92,5 @@ def spoil_rows(table, **partition_values):
     """Damages the first page of these files, so that any read of their first column fails."""
     for file in table.files():
         if partition_values.items() <= file["partition_values"].items():
-            with Path(table.uri, file["path"]).open("r+b") as data:
-                data.seek(4)
-                data.write(b"\xff" * 8)
+            data = objects.read(table.uri, file["path"])
+            objects.write(table.uri, file["path"], data[:4] + b"\xff" * 8 + data[12:])

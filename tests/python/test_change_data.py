@@ -159,6 +159,7 @@ def test_a_tombstone_ends_with_its_retention(events):
     assert put(keylake.open(events.uri), 1, 1).inserted == 1
 
 
+@pytest.mark.disk
 def test_a_tombstone_outlives_damage_to_its_index(events):
     drop(events, 1, 9)
     [path] = Path(events.uri, "_keylake", "tombstones").iterdir()

@@ -35,10 +35,13 @@ def race(number, table):
     return committed
 
 
-@pytest.mark.parametrize("queue", [True, False], ids=["queued", "unqueued"])
-def test_no_version_has_a_key_twice_when_eight_processes_race(table, queue):
-    if not queue:
-        os.symlink("absent/folder", f"{table.uri}/_delta_log/.keylake.lock")
+@pytest.mark.disk
+def test_the_queue_on_a_disk_is_not_what_keeps_keys_unique(table):
+    os.symlink("absent/folder", f"{table.uri}/_delta_log/.keylake.lock")
+    test_no_version_has_a_key_twice_when_eight_processes_race(table)
+
+
+def test_no_version_has_a_key_twice_when_eight_processes_race(table):
     writes = [write for some in in_processes(8, race, table) for write in some]
     writes.sort(key=lambda write: write[0].version)
     assert [receipt.version for receipt, _ in writes] == list(range(1, table.version + 1))
@@ -54,6 +57,7 @@ def insert_fifty(number, table):
 
 
 @pytest.mark.parametrize("primary_key", ["id", None])
+@pytest.mark.disk
 def test_32_processes_each_insert_50_rows(new_table, primary_key):
     table = new_table(primary_key=primary_key)
     in_processes(32, insert_fifty, table)
@@ -154,6 +158,7 @@ def test_ctrl_c_cancels_a_write(new_table):
     assert table.version == 0
 
 
+@pytest.mark.disk
 def test_a_stopped_holder_of_the_queue_does_not_block_others(new_table):
     table = new_table()
     table.insert(pairs((1, "a")))
@@ -177,6 +182,7 @@ def test_ctrl_c_that_comes_too_late_says_so(new_table):
     assert ("succeeded" in caught.value.__notes__[0]) == (table.version == 1)
 
 
+@pytest.mark.disk
 def test_a_signal_handler_that_writes_never_waits_for_the_write_it_interrupted(new_table):
     table = new_table()
     table.insert(pairs((1, "a")))

@@ -7,6 +7,7 @@ import pytest
 import keylake
 from support import actions, content, counts, pairs
 
+pytestmark = pytest.mark.disk
 ROWS = [(key, f"value {key}") for key in range(2000)]
 
 

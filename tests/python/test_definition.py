@@ -115,6 +115,7 @@ def test_a_check_of_another_writer_is_enforced(tmp_path):
     assert table.insert([{"Qty": 2, "Code": "b"}]).inserted == 1
 
 
+@pytest.mark.disk
 def test_rows_are_checked_again_when_a_column_becomes_not_null(new_table):
     table = new_table(primary_key=None)
     tx = table.transaction()

@@ -3,7 +3,11 @@
 import re
 import subprocess
 
+import pytest
+
 from support import COMMAND
+
+pytestmark = pytest.mark.disk
 
 
 def traced(tmp_path, *arguments):

@@ -13,6 +13,7 @@ def events(history, *columns):
     return tuples(history.select(["_commit_version", "_event", *columns]))
 
 
+@pytest.mark.disk
 def test_a_keys_history_tells_who_wrote_and_removed_it_and_where(table, vectors):
     table.insert(pairs((1, "a"), (2, "a")))
     table.delete("id = 2")
@@ -61,4 +62,4 @@ def test_each_statement_is_recorded_without_its_values(new_table):
         {"when": "matched", "action": "delete", "predicate": "target.id > 0"}
     ]
     assert (merge["key"], delete["key"]) == ('["id"]', '["v"]')
-    assert "secret" not in Path(table.uri, "_delta_log", f"{2:020}.json").read_text()
+    assert b"secret" not in objects.read(table.uri, objects.entry(2))

@@ -12,6 +12,7 @@ import keylake
 from expressions import GRAMMAR, ROWS, generate
 from support import content, pairs
 
+pytestmark = pytest.mark.disk
 # More, for a longer search.
 COUNT = int(os.environ.get("KEYLAKE_EXPRESSIONS", "1500"))
 FAILS = "fails"

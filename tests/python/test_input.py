@@ -124,6 +124,8 @@ def test_keys_are_unique_across_the_files_of_one_large_input(table):
 
 STREAM_THROUGH = """
 import resource, sys, pyarrow as pa, keylake
+
+pytestmark = pytest.mark.disk
 table = keylake.open(sys.argv[1], durable=False)
 values = pa.repeat("x" * 10_000, 1000)
 batches = (

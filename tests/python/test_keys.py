@@ -8,7 +8,7 @@ import pyarrow as pa
 import pytest
 
 import keylake
-from support import content, counts, pairs, stored_files, stream, tuples
+from support import content, counts, eventually, pairs, stored_files, stream, tuples
 
 
 def test_upsert_replaces_and_adds(table):
@@ -27,7 +27,7 @@ def test_insert_of_a_present_key_names_it_and_adds_nothing(table):
     assert table.uri in str(caught.value)
     assert pickle.loads(pickle.dumps(caught.value)).key == 1
     assert content(table) == [(1, "a")]
-    assert stored_files(table) == before
+    assert eventually(lambda: stored_files(table) == before)
 
 
 def test_insert_can_ignore_present_keys(table):

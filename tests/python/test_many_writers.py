@@ -2,12 +2,12 @@
 
 import os
 import random
-import shutil
 
 import pyarrow as pa
 import pytest
 
 import keylake
+import objects
 from support import content, in_processes
 
 # `make soak` runs 1,000.
@@ -50,16 +50,23 @@ def grid(new_table):
 
 @pytest.mark.parametrize("overlapping", [False, True])
 @pytest.mark.parametrize("fraction", [0.25, 0.5, 0.75, 1.0])
+@pytest.mark.disk
 def test_two_writers_delete_their_groups(grid, vectors, fraction, overlapping):
     race_to_delete(grid(vectors), fraction, fraction, overlapping)
 
 
+@pytest.mark.s3
+def test_two_writers_delete_their_groups_on_s3(grid, vectors):
+    race_to_delete(grid(vectors), 0, 0.5, overlapping=True)
+
+
 @pytest.mark.timeout(0)
+@pytest.mark.disk
 def test_two_writers_leave_no_row_in_any_round(grid):
     for seed in range(ROUNDS):
         table = grid(vectors=seed % 2 == 0)
         race_to_delete(table, seed)
-        shutil.rmtree(table.uri)
+        objects.remove(table.uri, *objects.names(table.uri))
 
 
 def transfer(number, table):

@@ -9,6 +9,8 @@ import pytest
 import keylake
 from support import PAIRS, actions, content, in_processes, pairs
 
+pytestmark = pytest.mark.disk
+
 
 def create_and_write(number, folder):
     table = keylake.create(folder, PAIRS, "id", exist_ok=True)

@@ -12,6 +12,8 @@ import keylake
 from samples import AWKWARD_NAMES, EVERY_TYPE, SCALARS
 from support import actions, content, pairs
 
+pytestmark = pytest.mark.disk
+
 
 def assert_same_rows(read, table):
     ours = table.to_arrow()

@@ -36,6 +36,7 @@ def test_columns_are_chosen_and_ordered(changed):
     assert changed.to_arrow([]).num_rows == 2
 
 
+@pytest.mark.disk
 def test_a_rows_address_leads_to_it(changed):
     for key, file, position in content(changed, ["id", "_file", "_position"]):
         assert pq.ParquetFile(f"{changed.uri}/{file}").read()["id"][position].as_py() == key

@@ -1,11 +1,11 @@
 """Transactions. Two that begin together are also a race whose order a test can choose."""
 
-import shutil
 
 import pyarrow as pa
 import pytest
 
 import keylake
+import objects
 from support import content, counts, pairs, stored_files, tuples
 
 
@@ -152,7 +152,7 @@ def test_a_table_made_again_takes_no_rows_that_were_staged_in_the_old_one(new_ta
     table = new_table()
     tx = table.transaction()
     tx.insert(pairs(*((key, "a") for key in range(200_000))))
-    shutil.rmtree(table.uri)
+    objects.remove(table.uri, *objects.names(table.uri))
     keylake.create(table.uri, tx.schema, "id")
     with pytest.raises(keylake.Conflict, match="made again"):
         tx.commit()

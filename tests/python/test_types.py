@@ -12,6 +12,8 @@ import keylake
 from samples import AWKWARD_NAMES, EVERY_TYPE, SCALARS
 from support import content, counts, pairs, tuples
 
+pytestmark = pytest.mark.disk
+
 
 def test_every_type_survives_upserts_and_deletes(make):
     table = make(EVERY_TYPE.schema)

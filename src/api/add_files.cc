@@ -1,0 +1,79 @@
+// Table::add_files.
+#include <algorithm>
+#include <set>
+
+#include "api/handle.h"
+#include "api/part.h"
+#include "api/prepare.h"
+#include "base/fail.h"
+#include "data/plain_file.h"
+
+namespace keylake {
+namespace {
+
+// Vacuum, ours or another engine's, may not treat such a file as data.
+bool is_hidden(std::string_view name) {
+  return std::ranges::any_of(split(name, '/'), [](std::string_view part) {
+    return (part.starts_with('_') && part.find('=') == std::string_view::npos) ||
+           part.starts_with('.');
+  });
+}
+
+std::string full_uri(const std::string& path, const detail::Handle& table) {
+  const bool is_whole =
+      path.starts_with('/') || path.starts_with("file:/") || path.find("://") != std::string::npos;
+  return Place(is_whole ? path : table.uri() + "/" + path, table.options()).uri();
+}
+
+void take_in(const std::string& uri, const detail::Handle& table, const Preparation& with,
+             Part& part) {
+  const std::string root = table.uri() + "/";
+  if (uri.starts_with(root)) {
+    const std::string name = uri.substr(root.size());
+    const PlainFile file(with.files, name, uri, with.table);
+    if (file.empty()) return;
+    auto info = is_hidden(name) ? std::nullopt : file.as_it_is(with.deadline);
+    return info ? part.pieces.push_back({std::move(*info)}) : part.write(file.rows(), with);
+  }
+  constexpr size_t kCacheBytes = 64 << 20;
+  const size_t slash = uri.rfind('/');
+  const Place folder(uri.substr(0, slash + 1), table.options());
+  const Files outside(folder.open(system_runtime()), system_runtime(),
+                      std::make_shared<Cache>(kCacheBytes));
+  const PlainFile file(outside, uri.substr(slash + 1), uri, with.table);
+  if (!file.empty()) part.write(file.rows(), with);
+}
+
+}  // namespace
+
+Receipt Table::add_files(const std::vector<std::string>& paths, const CommitOptions& commit,
+                         const WriteOptions& options) const {
+  return detail::on_table(uri(), [&] {
+    Engine& engine = *handle_->engine();
+    const Deadline deadline = deadline_for(options, engine.files.runtime());
+    const Deadline::Scope scope(deadline);
+    const VersionPtr head = engine.log.read_head();
+    std::vector<Part> parts(paths.size(), Part::on(*head));
+    if (is_replay(options, head->state)) return replay_on(engine, *head);
+
+    Names uris;
+    for (std::set<std::string> seen; const std::string& path : paths) {
+      if (!seen.insert(uris.emplace_back(full_uri(path, *handle_))).second)
+        fail<InvalidArgument>("the file {} is given twice", uris.back());
+    }
+    constexpr size_t kFilesAtOnce = 4;
+    const Preparation with{engine.files, head->state.definition, deadline, time_now(engine.files)};
+    engine.files.runtime().overlap(uris.size(), kFilesAtOnce, [&](size_t i) {
+      detail::on_table(uris[i], [&] {
+        try {
+          take_in(uris[i], *handle_, with, parts[i]);
+        } catch (const Corrupt& error) {
+          throw InvalidArgument(error.what());  // It is input, and no part of the table.
+        }
+      });
+    });
+    return commit_parts(engine, *head, std::move(parts), commit, options, deadline);
+  });
+}
+
+}  // namespace keylake

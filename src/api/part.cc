@@ -1,0 +1,90 @@
+#include "api/part.h"
+
+#include "api/staging.h"
+#include "base/bytes.h"
+#include "base/fail.h"
+#include "delta/deletion_vector.h"
+#include "delta/entry.h"
+#include "delta/stats.h"
+#include "ops/repeats.h"
+
+namespace keylake {
+namespace {
+
+constexpr std::string_view kMagic = "KLST";
+constexpr uint8_t kFormatVersion = 1;
+
+}  // namespace
+
+Part Part::on(const Version& base) {
+  const delta::Metadata& all = base.state.table().metadata();
+  delta::Metadata table;
+  table.id = all.id;
+  table.schema = all.schema;
+  table.partition_columns = all.partition_columns;
+  return {.id = "", .base_version = base.number, .table = std::move(table)};
+}
+
+void Part::write(const Data& data, const Preparation& with) {
+  const auto rows = stage_whole_rows(data, /*merge_schema=*/false, with, /*draft_bytes=*/0);
+  std::map<FileId, RowSet> outranked;
+  if (!with.table->primary_key().empty()) {
+    for (const auto& [file, positions] : rows->addresses(superseded_rows(*rows, with.deadline)))
+      outranked[file->id] = positions;
+  }
+  for (const auto& [file, positions] : rows->addresses(rows->all_rows())) {
+    pieces.push_back({file->info, outranked[file->id], file->provisional});
+  }
+}
+
+std::string Part::bytes() const {
+  delta::Entry entry;
+  entry.info.id = id;
+  entry.metadata = table;
+  for (const Piece& piece : pieces) {
+    auto& add = entry.data.adds.emplace_back(piece.file, std::nullopt);
+    if (!piece.outranked.empty())
+      add.vector =
+          delta::inline_vector(delta::encode_vector(piece.outranked), piece.outranked.size());
+  }
+  std::string bytes(kMagic);
+  put(bytes, kFormatVersion);
+  put(bytes, base_version);
+  put_sized(bytes, delta::write_entry(entry));
+  put(bytes, hash_bytes(bytes));
+  return bytes;
+}
+
+Part Part::parse(std::string_view bytes) try {
+  ByteReader in(bytes);
+  if (in.take(kMagic.size()) != kMagic) throw Corrupt("they do not begin as one does");
+  if (in.get<uint8_t>() != kFormatVersion) throw Corrupt("they need a later keylake");
+  const auto base_version = in.get<int64_t>();
+  const std::string_view text = in.sized();
+  const uint64_t checksum = hash_bytes(bytes.substr(0, bytes.size() - in.rest().size()));
+  if (in.get<uint64_t>() != checksum || !in.rest().empty())
+    throw Corrupt("they fail their checksum");
+  delta::Entry entry = delta::parse_entry(text);
+  if (!entry.metadata || entry.info.id.empty() || base_version < 0)
+    throw Corrupt("they are incomplete");
+  Part part{.id = entry.info.id, .base_version = base_version, .table = std::move(*entry.metadata)};
+  for (auto& [file, vector] : entry.data.adds) {
+    const uint64_t rows = delta::parse_row_count(file.stats).value_or(0);
+    if (rows == 0) throw Corrupt("a file has no rows");
+    part.pieces.push_back(
+        {std::move(file), vector ? delta::decode_vector(*vector, "", rows) : RowSet()});
+  }
+  return part;
+} catch (const Corrupt& error) {
+  fail<InvalidArgument>("the bytes are not those of a staged part: {}", error.what());
+}
+
+Staged::Staged(std::string bytes) : bytes_(std::move(bytes)) {
+  const Part part = Part::parse(bytes_);
+  id_ = part.id;
+  base_version_ = part.base_version;
+  for (const Part::Piece& piece : part.pieces)
+    rows_ += static_cast<int64_t>(delta::parse_row_count(piece.file.stats).value_or(0));
+}
+
+}  // namespace keylake

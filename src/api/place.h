@@ -1,0 +1,34 @@
+// A folder on a disk or a prefix on S3, with what it takes to reach it.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "keylake/table.h"
+#include "s3/settings.h"
+#include "store/store.h"
+
+namespace keylake {
+
+class Place {
+ public:
+  // Throws InvalidArgument or Unsupported. The environment is read now, and never again.
+  Place(const std::string& uri, const OpenOptions& options);
+
+  // In one form, which outlives a change of working directory.
+  const std::string& uri() const { return uri_; }
+  const OpenOptions& options() const { return options_; }
+  std::shared_ptr<Store> open(std::shared_ptr<Runtime> runtime) const;
+
+ private:
+  OpenOptions options_;
+  std::optional<s3::Location> location_;
+  std::optional<s3::Settings> settings_;
+  std::string uri_;
+};
+
+// As a message may show it: without a user and a password.
+std::string without_secrets(const std::string& uri);
+
+}  // namespace keylake

@@ -1,0 +1,175 @@
+// Table::stage and Table::commit.
+#include <algorithm>
+#include <set>
+
+#include "api/handle.h"
+#include "api/part.h"
+#include "api/prepare.h"
+#include "base/fail.h"
+#include "delta/features.h"
+#include "delta/paths.h"
+#include "ops/script.h"
+#include "store/provisional.h"
+
+namespace keylake {
+namespace {
+
+using Mode = CommitOptions::Mode;
+
+Layout layout_of(const Part& part) {
+  return {.columns = part.table.schema, .partition_columns = part.table.partition_columns};
+}
+
+// Rows that were staged in another layout than the table's are copied.
+Layout common_layout(const std::vector<Part>& parts, const Definition& table) {
+  Layout ours = Layout::of(table);
+  bool all_serve = true;
+  bool all_alike = !parts.empty();
+  for (const Part& part : parts) {
+    for (const delta::Field& staged : part.table.schema) {
+      const delta::Field* column = delta::find_field(table.schema(), staged.name);
+      if (column == nullptr || !delta::widens(staged.type, column->type)) {
+        fail<Conflict>("the column '{}' has changed since the rows were staged; stage them again",
+                       staged.name);
+      }
+    }
+    all_serve = all_serve && layout_of(part).serves_as(ours);
+    all_alike = all_alike && part.table == parts.front().table;
+  }
+  if (all_alike) return layout_of(parts.front());
+  return all_serve ? ours : Layout::scratch(table.schema());
+}
+
+Rows files_of(const std::vector<Part>& parts, const Files& files) {
+  Rows rows;
+  for (const Part& part : parts) {
+    for (const Part::Piece& piece : part.pieces) {
+      File file = files.describe(piece.file);
+      file.provisional = piece.provisional;
+      rows.push_back({std::make_shared<const File>(std::move(file)), piece.outranked});
+    }
+  }
+  files.each(rows.size(), [&](size_t i) {
+    const delta::FileInfo& file = rows[i].file->info;
+    const auto found = files.store()->inspect(delta::object_name(file.path));
+    if (!found) fail<Expired>("the staged file {} is gone; stage the rows again", file.path);
+    if (found->size != static_cast<uint64_t>(file.size))
+      fail<Corrupt>("the staged file {} has changed", file.path);
+  });
+  return rows;
+}
+
+std::unique_ptr<Change> change_for(const std::vector<Part>& parts, const CommitOptions& commit,
+                                   const Preparation& with) {
+  const Rows rows = files_of(parts, with.files);
+  auto source = std::make_unique<Source>(with.files, common_layout(parts, *with.table), rows,
+                                         find_key(*with.table, with.table->primary_key()));
+  auto script = std::make_unique<ops::Script>();
+  script->add(std::make_unique<ops::Precondition>([rows](const State& state) {
+    for (const auto& [file, outranked] : rows) {
+      if (state.files.find(file->id) != nullptr)
+        fail<AlreadyExists>("the file {} is in the table already", file->info.path);
+    }
+  }));
+  script->add(std::make_unique<Guard>(with.files, operation_for(std::move(source), commit, with),
+                                      with.deadline));
+  return script;
+}
+
+void require_fitting(const std::vector<Part>& parts, const CommitOptions& commit,
+                     const Version& head) {
+  if (commit.read_version && (*commit.read_version < 0 || *commit.read_version > head.number)) {
+    fail<NotFound>("there is no version {}; the versions are 0 to {}", *commit.read_version,
+                   head.number);
+  }
+  for (const Part& part : parts) {
+    if (part.table.id != head.state.table().metadata().id || part.base_version > head.number) {
+      fail<InvalidArgument>("the part {} was staged for another table", part.id);
+    }
+  }
+}
+
+// The ids of the parts that have one, and the version before which none can have committed.
+std::pair<Names, int64_t> ids_of(const std::vector<Part>& parts) {
+  Names ids;
+  int64_t since = INT64_MAX;
+  for (const Part& part : parts) {
+    if (part.id.empty()) continue;
+    ids.push_back(part.id);
+    since = std::min(since, part.base_version);
+  }
+  return {ids, since};
+}
+
+}  // namespace
+
+Receipt commit_parts(Engine& engine, const Version& head, std::vector<Part> parts,
+                     const CommitOptions& commit, const WriteOptions& options,
+                     const Deadline& deadline) {
+  require_fitting(parts, commit, head);
+  if (is_replay(options, head.state)) return replay_on(engine, head);
+  // A part that is given twice counts once. An empty one can matter only to an overwrite.
+  std::set<std::string> seen;
+  std::erase_if(parts, [&](const Part& part) {
+    return (!part.id.empty() && !seen.insert(part.id).second) ||
+           (part.pieces.empty() && commit.mode != Mode::kOverwrite);
+  });
+  const Preparation with{engine.files, head.state.definition, deadline, time_now(engine.files)};
+  // Before any file is read, since those of a part that has committed may be gone.
+  const auto [all_ids, since] = ids_of(parts);
+  Outcome outcome{.version = head.number};
+  for (const auto& [id, version] : engine.log.entries().find_parts(all_ids, since, head))
+    outcome.repeated_parts.push_back(id);
+  while (true) {
+    const std::set<std::string> repeated(outcome.repeated_parts.begin(),
+                                         outcome.repeated_parts.end());
+    if (std::erase_if(parts, [&](const Part& part) { return repeated.contains(part.id); }) > 0) {
+      if (parts.empty()) return replay_on(engine, *engine.log.cached_head());
+      if (commit.mode == Mode::kOverwrite) {
+        fail<InvalidArgument>(
+            "the part {} has committed already, and an overwrite without it would drop its rows",
+            *repeated.begin());
+      }
+    }
+    const auto change = with_mark(options, change_for(parts, commit, with));
+    outcome = engine.committer.commit({.change = *change,
+                                       .deadline = deadline,
+                                       .table_id = with.table->metadata().id,
+                                       .parts = ids_of(parts).first,
+                                       .parts_since = head.number});
+    if (outcome.repeated_parts.empty()) return receipt_for(outcome);
+  }
+}
+
+Staged Table::stage(const Data& data, const WriteOptions& options) const {
+  return detail::on_table(uri(), [&] {
+    if (options.txn) throw InvalidArgument("staging commits nothing; give the txn to commit");
+    Engine& engine = *handle_->engine();
+    const Deadline deadline = deadline_for(options, engine.files.runtime());
+    const Deadline::Scope scope(deadline);
+    const VersionPtr head = engine.log.read_head();
+    Part part = Part::on(*head);
+    delta::require_writable(head->state.table().protocol(), head->state.table().metadata());
+    part.id = engine.files.runtime().uuid().text();
+    part.write(data, {engine.files, head->state.definition, deadline, time_now(engine.files)});
+    Staged staged(part.bytes());
+    for (const Part::Piece& piece : part.pieces) piece.provisional->keep();
+    return staged;
+  });
+}
+
+Receipt Table::commit(const std::vector<Staged>& parts, const CommitOptions& commit,
+                      const WriteOptions& options) const {
+  return detail::on_table(uri(), [&] {
+    Engine& engine = *handle_->engine();
+    const Deadline deadline = deadline_for(options, engine.files.runtime());
+    const Deadline::Scope scope(deadline);
+    std::vector<Part> parsed;
+    parsed.reserve(parts.size());
+    for (const Staged& staged : parts) parsed.push_back(Part::parse(staged.bytes()));
+    const VersionPtr head = engine.log.read_head();
+    return commit_parts(engine, *head, std::move(parsed), commit, options, deadline);
+  });
+}
+
+}  // namespace keylake

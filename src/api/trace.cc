@@ -1,0 +1,11 @@
+#include "keylake/trace.h"
+
+#include "store/trace.h"
+
+namespace keylake {
+
+Trace::Trace(const std::string& path) { start_trace(path); }
+
+Trace::~Trace() { stop_trace(); }
+
+}  // namespace keylake

@@ -1,0 +1,26 @@
+// Gives files with dead rows a form that the log can name: a stored vector, or a copy without them.
+#pragma once
+
+#include <unordered_map>
+#include <vector>
+
+#include "data/files.h"
+#include "data/layout.h"
+
+namespace keylake {
+
+// What one file became in an attempt that has not committed.
+struct Settlement {
+  LiveFile wanted;
+  std::vector<LiveFile> adds{};  // The file under a stored vector, or else its copies.
+  std::shared_ptr<Provisional> vector_file{};
+  bool is_copied = false;
+};
+
+using Settled = std::unordered_map<FileId, Settlement, FileId::Hash>;
+
+// In the order of `changed`. Those of `earlier` are reused where the mask is the same.
+std::vector<Settlement> settle(const Files& files, const Layout& layout, bool use_vectors,
+                               const std::vector<LiveFile>& changed, const Settled& earlier);
+
+}  // namespace keylake

@@ -1,0 +1,92 @@
+#include "commit/turns.h"
+
+#include <algorithm>
+#include <array>
+
+#include "base/text.h"
+
+namespace keylake {
+namespace {
+
+using std::chrono::milliseconds;
+
+// It holds the time at which it ends, in milliseconds.
+const char* const kNoteName = "_keylake/turn";
+constexpr milliseconds kStarvedAfter(5000);
+constexpr milliseconds kWatchEvery(1000);
+constexpr milliseconds kLongestNote(120'000);
+
+}  // namespace
+
+std::unique_ptr<Turn> Turns::take(const Deadline& deadline) {
+  const Span span(runtime_, "wait", "turn");
+  // A slow write that keeps losing asks other processes for more and more patience.
+  if (!store_->is_remote()) return store_->take_turn(2 * attempt_time_, deadline);
+  try {
+    give_way(deadline);
+    if (is_losing() && runtime_.elapsed() - losing_since_ > kStarvedAfter) leave_note();
+  } catch (const Unavailable&) {
+    return nullptr;
+  } catch (const OutcomeUnknown&) {
+    return nullptr;
+  }
+  if (losses_ > 1 && !own_note_) {
+    // Longer at first as the crowd shows, and then shorter, so that the oldest write is favoured.
+    constexpr std::array kPauses = {250, 500, 1000, 1000, 500, 250, 125};
+    const int pause = kPauses.at(std::min<size_t>(losses_ - 2, kPauses.size() - 1));
+    deadline.sleep(runtime_, runtime_.jitter(milliseconds(pause)));
+  }
+  return nullptr;
+}
+
+void Turns::watch() try {
+  const Duration now = runtime_.elapsed();
+  if (!watched_at_) watched_at_ = now;
+  if (!store_->is_remote() || own_note_ || now - *watched_at_ < kWatchEvery) return;
+  watched_at_ = now;
+  heeded_note_ = read_note();
+} catch (const Unavailable&) {
+  return;
+}
+
+void Turns::lost(Duration attempt_time) {
+  if (losses_++ == 0) losing_since_ = runtime_.elapsed();
+  attempt_time_ = attempt_time;
+  store_->meter().add(Meter::kLostRaces);
+}
+
+void Turns::rest() {
+  losses_ = 0;
+  attempt_time_ = {};
+  own_note_.reset();
+}
+
+std::optional<int64_t> Turns::read_note() {
+  constexpr size_t kMaxBytes = 32;
+  const auto text = store_->get(kNoteName, kMaxBytes);
+  if (!text) return std::nullopt;
+  const int64_t end = parse_integer<int64_t>(*text).value_or(0);
+  return end > runtime_.now_millis() + 2 * kLongestNote.count() ? 0 : end;
+}
+
+void Turns::give_way(const Deadline& deadline) {
+  constexpr milliseconds kPause(100);
+  const std::optional<int64_t> note = std::exchange(heeded_note_, std::nullopt);
+  while (note > runtime_.now_millis() && read_note() == note) deadline.sleep(runtime_, kPause);
+}
+
+void Turns::leave_note() {
+  const int64_t now = runtime_.now_millis();
+  if (own_note_ && now < own_note_ends_) return;
+  if (own_note_) return own_note_.reset();
+  // Long enough for the others to finish an attempt and see it, and for two attempts of ours.
+  const auto life = std::chrono::ceil<milliseconds>(3 * kWatchEvery + 3 * attempt_time_);
+  own_note_ends_ = now + std::min(life, kLongestNote).count();
+  if (const std::optional<int64_t> other = read_note()) {
+    if (*other <= now) store_->discard(kNoteName);
+  } else if (store_->create(kNoteName, std::to_string(own_note_ends_))) {
+    own_note_.emplace(store_, kNoteName);
+  }
+}
+
+}  // namespace keylake

@@ -1,0 +1,31 @@
+// 32-bit hashes of keys. A small file's are in the log, so that a writer can rule the file out
+// without reading it. They never rule one in.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "index/keys.h"
+
+namespace keylake {
+
+// A file with more keys has none in the log.
+constexpr size_t kMaxShortHashes = 1024;
+
+std::vector<uint32_t> short_hashes(const SortedKeys& keys);
+
+class ShortHashSet {
+ public:
+  explicit ShortHashSet(const SortedKeys& keys);
+
+  // False only if none of the keys that have these hashes is among ours.
+  bool may_share(std::span<const uint32_t> hashes) const;
+
+ private:
+  size_t slot_for(uint32_t hash) const;
+
+  std::vector<uint32_t> slots_;  // Open addressing; 0 is empty.
+};
+
+}  // namespace keylake

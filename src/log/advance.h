@@ -1,0 +1,33 @@
+// One walk forward through the log, from a version to a later one.
+#pragma once
+
+#include "log/entries.h"
+#include "log/replay.h"
+
+namespace keylake {
+
+class Advance {
+ public:
+  Advance(Entries& entries, VersionPtr base);
+
+  // It has no state until the walk is finished.
+  const Version& reached() const { return reached_; }
+
+  // Applies the next entry.
+  void apply(const std::string& text);
+  // Throws Corrupt if an entry on the way is missing.
+  void run_to(int64_t last);
+  // Up to the first that is absent. It asks for `window` entries at once, and then for `most`.
+  void run_to_end(int64_t window, int64_t most);
+
+  VersionPtr finish(const Files& files) &&;
+
+ private:
+  Entries& entries_;
+  VersionPtr base_;
+  Replay replay_;
+  Version reached_;
+  std::string table_id_;
+};
+
+}  // namespace keylake

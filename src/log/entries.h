@@ -1,0 +1,54 @@
+// Reads the entries of a `_delta_log` by number, many at a time. Threads can share this.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "data/files.h"
+#include "log/version.h"
+
+namespace keylake {
+
+class Entries {
+ public:
+  // The most that are fetched at once, which bounds the memory that a long replay takes.
+  static constexpr int64_t kWindow = 128;
+
+  explicit Entries(const Files& files) : files_(files), store_(*files.store()) {}
+
+  using Texts = std::vector<std::optional<std::string>>;
+  Texts fetch(int64_t first, int64_t count) const;
+  static delta::Entry parse(int64_t number, const std::string& text);
+  // Visits each from `first` to `last`, in order. Throws Expired if one is gone.
+  void for_each(int64_t first, int64_t last,
+                const std::function<void(int64_t, delta::Entry)>& visit) const;
+
+  // Whether the store has the very entry that `version` came from.
+  bool still_stands(const Version& version) const;
+
+  // The entry after `version`, if any table of this process has remembered it. It is
+  // only a guess until it, or one after it, is found to stand.
+  std::shared_ptr<const std::string> recall_next(const Version& version) const;
+  void remember_next(const Version& version, const std::string& text) const;
+  // The same, where reading it again would be slow.
+  void offer_next(const Version& version, const std::string& text) const {
+    if (store_.is_remote()) remember_next(version, text);
+  }
+
+  // The versions that committed any of these staged parts, among those after `since` up to `head`.
+  std::map<std::string, int64_t> find_parts(const Names& parts, int64_t since, const Version& head);
+  // So that `find_parts` need not read this entry again.
+  void note_parts(const std::string& table_id, int64_t number, const delta::CommitInfo& info);
+
+ private:
+  Digest next_key(const Version& version) const;
+
+  const Files& files_;
+  Store& store_;
+  Cache parts_{4 << 20};
+};
+
+}  // namespace keylake

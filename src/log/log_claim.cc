@@ -1,0 +1,107 @@
+// Log: the claim on a slot. Only reading the slot ends a doubt about it, since a request that got
+// no answer may land at any later time.
+#include <atomic>
+
+#include "base/fail.h"
+#include "delta/entry.h"
+#include "keylake/version.h"
+#include "log/log.h"
+
+namespace keylake {
+namespace {
+
+// How long a caller who has given up still waits: for a claim that is on its way, and then to
+// learn what became of it.
+constexpr Duration kClaimGrace = std::chrono::milliseconds(300);
+constexpr Duration kSettleGrace = std::chrono::seconds(2);
+
+// Runs `call` under a deadline that passes `grace` after the current one is seen to.
+template <class Call>
+auto with_grace(Runtime& runtime, Duration grace, const Call& call) {
+  const Deadline& outer = Deadline::current();
+  std::atomic<Duration> end = Duration::max();
+  const Deadline extended(runtime, std::nullopt, [&] {
+    if (end.load() == Duration::max() && outer.overdue()) end = runtime.elapsed() + grace;
+    return runtime.elapsed() >= end.load();
+  });
+  const Deadline::Scope scope(extended);
+  return call();
+}
+
+}  // namespace
+
+delta::CommitInfo Log::info_after(const Version& base) const {
+  delta::CommitInfo info;
+  info.id = files_.runtime().uuid().text();
+  info.parent_id = base.entry_id;
+  info.timestamp = std::max(files_.runtime().now_millis(), base.timestamp);
+  info.engine = fmt::format("keylake/{}", kVersion);
+  return info;
+}
+
+VersionPtr Log::claim(const Version& base, const delta::Entry& entry, State next) {
+  Runtime& runtime = files_.runtime();
+  const std::string text = delta::write_entry(entry);
+  Version version = Version::of_entry(base.number + 1, entry.info, text);
+  version.state = std::move(next);
+  const auto won = std::make_shared<const Version>(std::move(version));
+
+  bool created = false;
+  std::string doubt = "the log's next entry exists";
+  try {
+    created = with_grace(runtime, kClaimGrace,
+                         [&] { return store_.create(delta::entry_name(won->number), text); });
+  } catch (const Unanswered& error) {
+    doubt = error.what();
+  }
+  if (!created) {
+    // An empty entry cannot begin a log, so there the doubt is ended by pressing on.
+    const std::string filler = base.number < 0 ? text : fence_after(base);
+    std::string held;
+    try {
+      held = with_grace(runtime, kSettleGrace, [&] { return settle(base, filler); });
+      // The entry that is there may be our own, from a request that was repeated.
+      if (held == text) store_.sync(delta::kLogFolder);
+    } catch (const Cancelled&) {
+      fail<OutcomeUnknown>("{}, and the store did not answer in time", doubt);
+    } catch (const std::exception& error) {
+      fail<OutcomeUnknown>("{}, and then: {}", doubt, error.what());
+    }
+    if (held != text) {
+      entries_.remember_next(base, held);
+      if (held != filler) return nullptr;
+      Deadline::current().check();
+      fail<Unavailable>("{}; the write did not commit", doubt);
+    }
+  }
+  entries_.offer_next(base, text);
+  entries_.note_parts(won->state.table().metadata().id, won->number, entry.info);
+  publish(won);
+  const std::scoped_lock lock(mutex_);
+  synced_entry_ = won->entry_start;
+  return {won};
+}
+
+void Log::fence(const Version& base) { settle(base, fence_after(base)); }
+
+std::string Log::fence_after(const Version& base) const {
+  delta::Entry entry;
+  entry.info = info_after(base);
+  entry.info.operation = "FENCE";
+  return delta::write_entry(entry);
+}
+
+std::string Log::settle(const Version& base, const std::string& filler) {
+  constexpr int kMaxFills = 2;
+  for (int fills = 0;; ++fills) {
+    if (auto held = entries_.fetch(base.number + 1, 1).front()) return std::move(*held);
+    if (fills == kMaxFills) throw Unavailable("the store takes no entry in its place");
+    try {
+      if (store_.create(delta::entry_name(base.number + 1), filler)) return filler;
+    } catch (const Unanswered&) {
+      fills = kMaxFills - 1;  // It has had all its tries, so the slot is only read once more.
+    }
+  }
+}
+
+}  // namespace keylake

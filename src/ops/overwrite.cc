@@ -1,0 +1,34 @@
+#include "ops/overwrite.h"
+
+#include <arrow/table.h>
+
+#include "base/fail.h"
+#include "data/tables.h"
+
+namespace keylake::ops {
+
+Edit Overwrite::plan(const State& state) {
+  Selection& range = *work_.to(state, range_).selection;
+  Rows replaced = range.select(state.files);
+  State rest = state;
+  rest.files = state.files.without(replaced);
+  Edit edit = insert_->plan(rest);
+
+  const Rows strays = edit.show - range.select(FileSet().with(edit.show));
+  if (!strays.empty()) {
+    const Position first = strays.front().positions.nth(0);
+    const TablePtr row =
+        files_.read({strays.front().file, RowSet::range(first, first + 1)}, state.table().schema());
+    fail<ConstraintViolation>("the row ({}) is outside the range that is being overwritten",
+                              describe_row(*row, 0));
+  }
+  delta::StatementInfo& statement = edit.statements.front();
+  statement.operation = "OVERWRITE";
+  statement.parameters = parameters_;
+  statement.counts.deleted = static_cast<int64_t>(count_rows(replaced));
+  edit.hide = std::move(replaced);
+  edit.blind = false;
+  return edit;
+}
+
+}  // namespace keylake::ops
