@@ -39,6 +39,12 @@ def program() -> str | None:
     return shutil.which("minio", path=f"{ours}{os.pathsep}{os.environ['PATH']}")
 
 
+def memory_folder() -> Path | None:
+    """Where syncing costs nothing, if there is room."""
+    folder = Path("/dev/shm")
+    return folder if folder.is_dir() and shutil.disk_usage(folder).free > 4 << 30 else None
+
+
 def free_port() -> int:
     with socket.create_server(("127.0.0.1", 0)) as listener:
         return int(listener.getsockname()[1])

@@ -148,7 +148,9 @@ Members Committer::attempt_on(VersionPtr base, bool is_guess, const Members& can
     if (task == 1 && is_guess) head = log_.read_head();
     if (task == 2) turns_.watch();
     if (task == 0 && !group.editors().empty()) try {
-        sealed = seal(files_, base->state, group.state(), settled_);
+        // An attempt that is not the first has rivals about.
+        sealed = seal(files_, base->state, group.state(), settled_,
+                      files_.store()->is_remote() && !is_guess);
       } catch (const Error&) {
         unsealed = std::current_exception();
       }

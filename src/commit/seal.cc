@@ -17,10 +17,8 @@ delta::FileAction action_for(const LiveFile& live) {
 // that their uploads overlap.
 class Difference {
  public:
-  Difference(const FileSet& before, const FileSet& after, Layout layout, bool use_vectors)
-      : layout_(std::move(layout)),
-        use_vectors_(use_vectors),
-        changes_(FileSet::diff(before, after)) {
+  Difference(const FileSet& before, const FileSet& after, Layout layout, Vectors vectors)
+      : layout_(std::move(layout)), vectors_(vectors), changes_(FileSet::diff(before, after)) {
     for (const FileChange& change : changes_) {
       if (change.after) (change.after->file->draft ? drafts_ : stored_).push_back(*change.after);
     }
@@ -30,13 +28,12 @@ class Difference {
                  std::vector<std::function<void()>>& tasks) {
     if (!drafts_.empty()) {
       tasks.emplace_back([&] {
-        settlements_[1] =
-            settle(files, layout_, use_vectors_, pack(files, layout_, drafts_), earlier);
+        settlements_[1] = settle(files, layout_, vectors_, pack(files, layout_, drafts_), earlier);
       });
     }
     if (!stored_.empty()) {
       tasks.emplace_back(
-          [&] { settlements_[0] = settle(files, layout_, use_vectors_, stored_, earlier); });
+          [&] { settlements_[0] = settle(files, layout_, vectors_, stored_, earlier); });
     }
   }
 
@@ -69,7 +66,7 @@ class Difference {
   }
 
   Layout layout_;
-  bool use_vectors_;
+  Vectors vectors_;
   std::vector<FileChange> changes_;
   std::vector<LiveFile> stored_;
   std::vector<LiveFile> drafts_;
@@ -87,7 +84,8 @@ void change_definition(const State& base, const State& next, Sealed& sealed) {
 
 }  // namespace
 
-Sealed seal(const Files& files, const State& base, const State& next, Settled& settled) {
+Sealed seal(const Files& files, const State& base, const State& next, Settled& settled,
+            bool is_hurried) {
   const Span span(files.runtime(), "commit", "seal");
   Sealed sealed{.entry = {}, .state = base, .new_objects = {}};
   change_definition(base, next, sealed);
@@ -95,10 +93,11 @@ Sealed seal(const Files& files, const State& base, const State& next, Settled& s
   sealed.state.marks = next.marks;
 
   const Definition& table = next.table();
-  Difference data(base.files, next.files, Layout::of(table), table.writes_deletion_vectors());
+  const Vectors vectors = is_hurried ? Vectors::kInlined : Vectors::kStored;
+  Difference data(base.files, next.files, Layout::of(table),
+                  table.writes_deletion_vectors() ? vectors : Vectors::kNone);
   Difference tombstones(base.tombstones, next.tombstones,
-                        table.sequence_by() ? Layout::tombstones(table) : Layout(),
-                        /*use_vectors=*/false);
+                        table.sequence_by() ? Layout::tombstones(table) : Layout(), Vectors::kNone);
   const Settled earlier = std::exchange(settled, {});
   std::vector<std::function<void()>> tasks;
   data.add_tasks(files, earlier, tasks);

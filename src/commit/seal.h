@@ -17,7 +17,8 @@ struct Sealed {
 };
 
 // `settled` holds the work of the attempt before, which is reused where it still applies, and
-// receives this attempt's.
-Sealed seal(const Files& files, const State& base, const State& next, Settled& settled);
+// receives this attempt's. One that `is_hurried` spends room in the entry to save an upload.
+Sealed seal(const Files& files, const State& base, const State& next, Settled& settled,
+            bool is_hurried);
 
 }  // namespace keylake

@@ -12,17 +12,24 @@ namespace {
 
 // The log repeats an inline vector when it replaces it, so only small ones go there.
 constexpr size_t kMaxInlineBytes = 512;
+constexpr size_t kMaxHurriedBytes = 64 << 10;  // Of all the vectors of an entry.
 // Some readers fetch a whole file of vectors once for each vector in it.
 constexpr size_t kMaxVectorFileBytes = 1 << 20;
 
-void store_vectors(const Files& files, const std::vector<Settlement*>& unsettled) {
+void store_vectors(const Files& files, Vectors vectors, const std::vector<Settlement*>& unsettled) {
+  Names encodings;
+  size_t bytes = 0;
+  for (const Settlement* settlement : unsettled)
+    bytes += encodings.emplace_back(delta::encode_vector(settlement->wanted.mask.dead())).size();
+  const bool all_inline = vectors == Vectors::kInlined && bytes <= kMaxHurriedBytes;
+
   std::deque<delta::VectorFile> stored;
   std::shared_ptr<Provisional> open;
-  for (Settlement* settlement : unsettled) {
+  for (size_t i = 0; Settlement * settlement : unsettled) {
     const FilePtr& file = settlement->wanted.file;
     const RowSet dead = settlement->wanted.mask.dead();
-    const std::string encoded = delta::encode_vector(dead);
-    const bool is_inline = encoded.size() <= kMaxInlineBytes;
+    const std::string& encoded = encodings[i++];
+    const bool is_inline = all_inline || encoded.size() <= kMaxInlineBytes;
     if (!is_inline &&
         (stored.empty() || stored.back().bytes().size() + encoded.size() > kMaxVectorFileBytes)) {
       open = std::make_shared<Provisional>(files.store(),
@@ -57,8 +64,9 @@ void copy_live_rows(const Files& files, const Layout& layout,
 
 }  // namespace
 
-std::vector<Settlement> settle(const Files& files, const Layout& layout, bool use_vectors,
+std::vector<Settlement> settle(const Files& files, const Layout& layout, Vectors vectors,
                                const std::vector<LiveFile>& changed, const Settled& earlier) {
+  const bool use_vectors = vectors != Vectors::kNone;
   std::vector<Settlement> settlements(changed.size());
   std::vector<Settlement*> unsettled;
   for (size_t i = 0; const LiveFile& live : changed) {
@@ -74,7 +82,7 @@ std::vector<Settlement> settle(const Files& files, const Layout& layout, bool us
       unsettled.push_back(&settlement);
     }
   }
-  use_vectors ? store_vectors(files, unsettled) : copy_live_rows(files, layout, unsettled);
+  use_vectors ? store_vectors(files, vectors, unsettled) : copy_live_rows(files, layout, unsettled);
   return settlements;
 }
 

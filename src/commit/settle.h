@@ -19,8 +19,14 @@ struct Settlement {
 
 using Settled = std::unordered_map<FileId, Settlement, FileId::Hash>;
 
+enum class Vectors : uint8_t {
+  kNone,
+  kStored,
+  kInlined,  // Up to a larger size, for an attempt that has no time for another upload.
+};
+
 // In the order of `changed`. Those of `earlier` are reused where the mask is the same.
-std::vector<Settlement> settle(const Files& files, const Layout& layout, bool use_vectors,
+std::vector<Settlement> settle(const Files& files, const Layout& layout, Vectors vectors,
                                const std::vector<LiveFile>& changed, const Settled& earlier);
 
 }  // namespace keylake

@@ -13,6 +13,7 @@ using std::chrono::milliseconds;
 // It holds the time at which it ends, in milliseconds.
 const char* const kNoteName = "_keylake/turn";
 constexpr milliseconds kStarvedAfter(5000);
+constexpr milliseconds kLongestPause(1000);
 constexpr milliseconds kWatchEvery(1000);
 constexpr milliseconds kLongestNote(120'000);
 
@@ -32,9 +33,11 @@ std::unique_ptr<Turn> Turns::take(const Deadline& deadline) {
   }
   if (losses_ > 1 && !own_note_) {
     // Longer at first as the crowd shows, and then shorter, so that the oldest write is favoured.
-    constexpr std::array kPauses = {250, 500, 1000, 1000, 500, 250, 125};
-    const int pause = kPauses.at(std::min<size_t>(losses_ - 2, kPauses.size() - 1));
-    deadline.sleep(runtime_, runtime_.jitter(milliseconds(pause)));
+    constexpr std::array kAttemptsToSitOut = {2, 4, 8, 8, 4, 2, 1};
+    const int attempts =
+        kAttemptsToSitOut.at(std::min<size_t>(losses_ - 2, kAttemptsToSitOut.size() - 1));
+    deadline.sleep(runtime_,
+                   runtime_.jitter(std::min<Duration>(attempts * attempt_time_, kLongestPause)));
   }
   return nullptr;
 }

@@ -75,15 +75,18 @@ void Join::search(const std::vector<FilePtr>& unmet) {
   for (size_t chunk = 0; chunk < probes_.first_rows.size(); ++chunk) {
     deadline_.check();
     const SortedKeysPtr probes = probes_.keys(chunk);
-    const std::vector<size_t> suspects = not_ruled_out(unmet, probes_.key, *probes);
-    const auto search_file = [&](size_t suspect) {
-      const size_t i = suspects[suspect];
+    const auto search_file = [&](size_t i) {
       for (Match match : files_.find(unmet[i], probes_.key, *probes)) {
         match.probe += probes_.first_rows[chunk];
         found[i].push_back(match);
       }
     };
-    files_.each(suspects.size(), search_file, probes->size() * suspects.size() >= kParallelProbes);
+    std::vector<size_t> stored;
+    for (const size_t i : not_ruled_out(unmet, probes_.key, *probes))
+      unmet[i]->draft ? search_file(i) : stored.push_back(i);
+    files_.each(
+        stored.size(), [&](size_t i) { search_file(stored[i]); },
+        probes->size() * stored.size() >= kParallelProbes);
   }
   for (size_t i = 0; i < unmet.size(); ++i) {
     // By position, so that masks are searched, and sets are built, in one direction.

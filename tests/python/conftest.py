@@ -65,7 +65,7 @@ def minio():
     """Once it runs, the environment leads to it."""
     if not minio_server.program():
         pytest.skip(minio_server.MISSING)
-    with minio_server.running() as server:
+    with minio_server.running(minio_server.memory_folder()) as server:
         os.environ.update(server.options())
         yield server
 

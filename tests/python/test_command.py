@@ -18,8 +18,9 @@ import keylake
 from samples import EVERY_TYPE
 from support import COMMAND, content, pairs
 
-pytestmark = pytest.mark.disk
 CSV = b"id,v\n1,a\n2,b\n"
+
+pytestmark = pytest.mark.disk
 
 
 @pytest.fixture(autouse=True)

@@ -7,8 +7,9 @@ import pytest
 import keylake
 from support import actions, content, counts, pairs
 
-pytestmark = pytest.mark.disk
 ROWS = [(key, f"value {key}") for key in range(2000)]
+
+pytestmark = pytest.mark.disk
 
 
 @pytest.fixture

@@ -12,10 +12,11 @@ import keylake
 from expressions import GRAMMAR, ROWS, generate
 from support import content, pairs
 
-pytestmark = pytest.mark.disk
 # More, for a longer search.
 COUNT = int(os.environ.get("KEYLAKE_EXPRESSIONS", "1500"))
 FAILS = "fails"
+
+pytestmark = pytest.mark.disk
 
 
 @pytest.fixture

@@ -14,6 +14,8 @@ import pytest
 import keylake
 from support import PAIRS, content, counts, pairs, stored_files, stream, tuples
 
+pytestmark = pytest.mark.disk
+
 COLUMNS = {"v": ["a", "b"], "id": [1, 2]}
 
 
@@ -124,8 +126,6 @@ def test_keys_are_unique_across_the_files_of_one_large_input(table):
 
 STREAM_THROUGH = """
 import resource, sys, pyarrow as pa, keylake
-
-pytestmark = pytest.mark.disk
 table = keylake.open(sys.argv[1], durable=False)
 values = pa.repeat("x" * 10_000, 1000)
 batches = (

@@ -68,7 +68,7 @@ def test_missed_entries_are_fetched_together_and_once(direct, warm, proxy, overl
     mine = rows([*range(2, 100_000, 100), *([200_000, 200_099] if overlapping else [])])
     stats = spent(warm, lambda: warm.upsert(mine))
     log = proxy.take_log()
-    assert round_trips(log) <= 6 + overlapping
+    assert round_trips(log) <= 5 + overlapping
     assert (stats["entries_read"], stats["list_requests"], stats["files_written"]) == (100, 0, 1)
     assert stats["index_reads"] == 2 * overlapping
     assert direct.count() == 100_100

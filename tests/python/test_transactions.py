@@ -1,6 +1,5 @@
 """Transactions. Two that begin together are also a race whose order a test can choose."""
 
-
 import pyarrow as pa
 import pytest
 
