@@ -10,6 +10,7 @@ import contention
 import deletes
 import on_s3
 import upserts
+import views
 from engines import OURS, PEERS
 
 SUITES = {
@@ -17,6 +18,7 @@ SUITES = {
     "contention": contention.run,
     "deletes": deletes.run,
     "s3": on_s3.run,
+    "views": views.run,
 }
 
 

@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 
 import rows
 import steps_on_s3
+import views
 from engines import Engine, engine_at
 from processes import LIMIT_SECONDS
 from timing import LOAD_ROWS, UPSERT_ROWS, peak_megabytes, race, report, seconds, times
@@ -119,4 +120,4 @@ def duplicates(engine: Engine) -> None:
 if __name__ == "__main__":
     step, name, path = sys.argv[1:4]
     arguments: list[Any] = json.loads(sys.argv[4])
-    (vars(steps_on_s3) | globals())[step](engine_at(name, path), *arguments)
+    (vars(steps_on_s3) | vars(views) | globals())[step](engine_at(name, path), *arguments)

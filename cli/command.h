@@ -53,5 +53,10 @@ Command history_command();
 Command files_command();
 Command describe_command();
 Command resolve_command();
+Command overwrite_command();
+Command restore_command();
+Command changes_command();
+Command sync_command();
+Command offsets_command();
 
 }  // namespace keylake::cli

@@ -1,5 +1,6 @@
 """A real MinIO on loopback, for the tests and the benchmarks."""
 
+import http.client
 import os
 import secrets
 import shutil
@@ -7,10 +8,10 @@ import socket
 import subprocess
 import tempfile
 import time
-import urllib.request
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
+from email.utils import formatdate
 from pathlib import Path
 
 BUCKET = "lake"
@@ -75,10 +76,14 @@ def running(parent: Path | None = None) -> Iterator[Minio]:
 
 
 def _wait_until_ready(server: Minio, process: subprocess.Popen[bytes]) -> None:
-    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    """It says that it is healthy before it knows its user, and so can fault a bad signature."""
+    headers = {"Authorization": f"AWS {server.user}:AAAA", "Date": formatdate(usegmt=True)}
     deadline = time.monotonic() + 60
     while process.poll() is None and time.monotonic() < deadline:
-        with suppress(OSError), direct.open(f"http://127.0.0.1:{server.port}/minio/health/cluster"):
-            return
+        link = http.client.HTTPConnection("127.0.0.1", server.port)
+        with suppress(OSError), closing(link):
+            link.request("GET", f"/{BUCKET}/none", headers=headers)
+            if b"SignatureDoesNotMatch" in link.getresponse().read():
+                return
         time.sleep(0.05)
     raise RuntimeError("MinIO did not start")

@@ -2,6 +2,8 @@
 #pragma once
 
 #include "keylake/error.h"
+#include "keylake/sync.h"
 #include "keylake/table.h"
 #include "keylake/trace.h"
 #include "keylake/version.h"
+#include "keylake/view.h"

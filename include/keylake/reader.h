@@ -39,6 +39,8 @@ class Scan {
   virtual std::shared_ptr<arrow::Schema> schema() const = 0;
   // Null at the end.
   virtual std::shared_ptr<arrow::RecordBatch> next() = 0;
+  // All that are left.
+  std::shared_ptr<arrow::Table> rest();
 };
 
 // The same rows for Arrow's own consumers, which get errors as statuses.

@@ -43,6 +43,19 @@ struct Upsert {
   std::function<std::vector<uint32_t>()> incomplete_rows{};
 };
 
+// Replaces all the rows, or those of a predicate or of some partitions, in one step.
+struct Overwrite {
+  Data data;
+  std::optional<std::string> where{};  // Every new row must meet it.
+  Parameters params{};
+  bool dynamic = false;  // Replaces the partitions that `data` has rows for.
+  // The table takes the columns of `data`. Its key and sequence must be among them, and keep their
+  // types. Without `partition_by`, the partition columns that remain stay so.
+  bool overwrite_schema = false;
+  std::optional<std::vector<std::string>> partition_by{};
+  OnDuplicate on_duplicate = OnDuplicate::kError;
+};
+
 struct Delete {
   std::string where;
   Parameters params{};
@@ -106,7 +119,14 @@ struct SetProperties {
   std::map<std::string, std::optional<std::string>> properties;
 };
 
-using Statement = std::variant<Insert, Upsert, Delete, DeleteKeys, DeleteMatching, Update, Merge,
-                               AddColumns, AddUnique, AddCheck, SetProperties>;
+// Sets a stream to a position, or to its start. Its consumers in flight get Conflict.
+struct ResetOffset {
+  std::string stream;
+  std::optional<int64_t> position{};
+};
+
+using Statement =
+    std::variant<Insert, Upsert, Overwrite, Delete, DeleteKeys, DeleteMatching, Update, Merge,
+                 AddColumns, AddUnique, AddCheck, SetProperties, ResetOffset>;
 
 }  // namespace keylake

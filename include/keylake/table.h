@@ -13,6 +13,7 @@
 #include "keylake/reader.h"
 #include "keylake/staged.h"
 #include "keylake/statement.h"
+#include "keylake/stream.h"
 #include "keylake/write.h"
 
 namespace keylake {
@@ -42,10 +43,13 @@ struct CreateOptions {
 };
 
 namespace detail {
+struct Access;
 class Handle;
 class Pin;
 class Work;
 }  // namespace detail
+
+class Table;
 
 // One version of a table, which never changes.
 class Snapshot final : public Reader {
@@ -54,6 +58,7 @@ class Snapshot final : public Reader {
 
  private:
   friend class Table;
+  friend struct detail::Access;
   explicit Snapshot(std::shared_ptr<const detail::Pin> pin) : pin_(std::move(pin)) {}
   detail::View view() const override;
 
@@ -68,6 +73,15 @@ class Transaction final : public Reader {
   const std::string& uri() const override;
 
   void write(const Statement& statement, const WriteOptions& options = {});
+
+  // The changes of `source` since this table last consumed the stream, as Table::changes gives
+  // them; the first time, its rows as inserts. The offset moves with the commit, which throws
+  // Conflict if another consumer has moved it first.
+  std::unique_ptr<Scan> consume(const Table& source, const std::string& stream,
+                                const ConsumeOptions& options = {});
+  // The same for a position in an outside system. `expected` is nothing the first time.
+  void advance(const std::string& stream, std::optional<int64_t> expected, int64_t to);
+
   Receipt commit(const WriteOptions& options = {});
   void rollback();
   bool is_open() const;
@@ -112,6 +126,9 @@ class Table final : public Reader {
   Receipt add_files(const std::vector<std::string>& paths, const CommitOptions& commit = {},
                     const WriteOptions& options = {}) const;
 
+  // Makes the table as it was at `version`, with its columns, marks and offsets, in a new commit.
+  Receipt restore(int64_t version, const WriteOptions& options = {}) const;
+
   // The receipt of a write that threw OutcomeUnknown, or nothing: it did not commit, and now never
   // can.
   std::optional<Receipt> resolve(const std::string& token) const;
@@ -119,8 +136,16 @@ class Table final : public Reader {
   std::map<std::string, int64_t> io_stats() const;
 
   Snapshot snapshot(std::optional<int64_t> version = {}) const;
+  // The newest version that this handle has seen, which takes no request.
+  Snapshot last_seen() const;
   // The last version committed at or before `time`.
   Snapshot snapshot(Timestamp time) const;
+  // What the commits from `first` to `last` did: the rows, and their `_change_type`,
+  // `_commit_version` and `_commit_timestamp`. Each commit's removals come before the rows that it
+  // wrote.
+  std::unique_ptr<Scan> changes(int64_t first, std::optional<int64_t> last = {}) const;
+  // By stream. Each source is opened, with this table's options, to learn the lag.
+  std::map<std::string, StreamOffset> offsets() const;
   // The newest first.
   std::vector<Commit> history(std::optional<int64_t> limit = {}) const;
   // Each time that a commit wrote, removed or moved one of these rows, oldest first: its version,
@@ -131,6 +156,7 @@ class Table final : public Reader {
                                             const Parameters& params = {}) const;
 
  private:
+  friend struct detail::Access;
   explicit Table(std::shared_ptr<detail::Handle> handle) : handle_(std::move(handle)) {}
   detail::View view() const override;
 

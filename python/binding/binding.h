@@ -17,6 +17,8 @@ void translate_errors();
 void bind_statements(nb::module_& module);
 void bind_reader(nb::module_& module);
 void bind_table(nb::module_& module);
+void bind_view(nb::module_& module);
+void bind_streams(nb::class_<Table, Reader>& table, nb::class_<Transaction, Reader>& transaction);
 void bind_staging(nb::module_& module, nb::class_<Table, Reader>& table);
 
 }  // namespace keylake::python

@@ -14,4 +14,5 @@ NB_MODULE(_core, module) {
   bind_statements(module);
   bind_reader(module);
   bind_table(module);
+  bind_view(module);
 }

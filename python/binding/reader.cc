@@ -1,18 +1,11 @@
 // The reads that tables, snapshots and transactions share.
-#include <mutex>
 
 #include <nanobind/stl/unique_ptr.h>
 
-#include "binding.h"
+#include "records.h"
 
 namespace keylake::python {
 namespace {
-
-// Python may call one scan from several threads.
-struct SharedScan {
-  std::unique_ptr<Scan> scan;
-  std::mutex mutex{};
-};
 
 nb::list files_of(const Reader& reader) {
   nb::list files;
@@ -34,6 +27,13 @@ nb::list files_of(const Reader& reader) {
 void bind_reader(nb::module_& module) {
   nb::class_<SharedScan>(module, "Scan")
       .def("schema", [](const SharedScan& self) { return to_python(self.scan->schema()); })
+      .def("rest",
+           [](SharedScan& self) {
+             return to_python(without_gil([&] {
+               const std::scoped_lock lock(self.mutex);
+               return self.scan->rest();
+             }));
+           })
       .def("next", [](SharedScan& self) {
         return to_python(without_gil([&] {
           const std::scoped_lock lock(self.mutex);

@@ -1,11 +1,21 @@
 // Small values to and from Python.
 #pragma once
 
+#include <mutex>
+
+#include <nanobind/stl/unique_ptr.h>
+
 #include "binding.h"
 
 namespace keylake::python {
 
 inline std::string text_of(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
+
+// Python may call one scan from several threads.
+struct SharedScan {
+  std::unique_ptr<Scan> scan;
+  std::mutex mutex{};
+};
 
 template <class Counts>
 nb::dict counts_of(const Counts& counts) {

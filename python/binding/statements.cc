@@ -58,6 +58,13 @@ Statement upsert(nb::handle data, bool last, bool partial, const Predicate& dele
                 [incomplete] { return incomplete; }};
 }
 
+Statement overwrite(nb::handle data, const Predicate& where, nb::handle params, bool dynamic,
+                    bool overwrite_schema,
+                    const std::optional<std::vector<std::string>>& partition_by, bool last) {
+  return Overwrite{import_data(data), where,        import_parameters(params), dynamic,
+                   overwrite_schema,  partition_by, on_duplicate(last)};
+}
+
 Statement delete_where(const std::string& where, nb::handle params) {
   return Delete{where, import_parameters(params)};
 }
@@ -82,6 +89,14 @@ void bind_statements(nb::module_& module) {
       .def_static("insert", insert)
       .def_static("upsert", upsert, "data"_a, "last"_a, "partial"_a, "delete_when"_a.none(),
                   "params"_a.none(), "merge_schema"_a, "incomplete"_a)
+      .def_static("overwrite", overwrite, "data"_a, "where"_a.none(), "params"_a.none(),
+                  "dynamic"_a, "overwrite_schema"_a, "partition_by"_a.none(), "last"_a)
+      .def_static(
+          "reset_offset",
+          [](const std::string& stream, std::optional<int64_t> position) -> Statement {
+            return ResetOffset{stream, position};
+          },
+          "stream"_a, "position"_a.none())
       .def_static("delete_where", delete_where, "where"_a, "params"_a.none())
       .def_static("delete_keys",
                   [](nb::handle keys) -> Statement { return DeleteKeys{import_data(keys)}; })

@@ -48,8 +48,8 @@ void bind_options(nb::module_& module) {
       .def_rw("exist_ok", &CreateOptions::exist_ok);
 }
 
-void bind_transaction(nb::module_& module) {
-  nb::class_<Transaction, Reader>(module, "Transaction")
+void bind_transaction(nb::class_<Transaction, Reader>& transaction) {
+  transaction
       .def("write",
            [](Transaction& self, const Statement& statement, const WriteOptions& given) {
              Signals::during(given, [&](const WriteOptions& options) {
@@ -70,12 +70,14 @@ void bind_transaction(nb::module_& module) {
 
 void bind_table(nb::module_& module) {
   bind_options(module);
-  bind_transaction(module);
+  nb::class_<Transaction, Reader> transaction(module, "Transaction");
+  bind_transaction(transaction);
   const nb::class_<Snapshot, Reader> snapshot(module, "Snapshot");
 
   const nb::call_guard<WithoutGil> unlocked;
   nb::class_<Table, Reader> table(module, "Table");
   bind_staging(module, table);
+  bind_streams(table, transaction);
   table
       .def_static("create",
                   [](const nb::bytes& uri, nb::handle schema, const CreateOptions& create,
@@ -102,6 +104,7 @@ void bind_table(nb::module_& module) {
              const auto receipt = without_gil([&] { return self.resolve(token); });
              return receipt ? std::optional(fields_of(*receipt)) : std::nullopt;
            })
+      .def("last_seen", &Table::last_seen, unlocked)
       .def("io_stats", &Table::io_stats, unlocked)
       .def("transaction", &Table::transaction, nb::arg("version").none(), nb::arg("options"),
            unlocked)

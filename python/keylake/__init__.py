@@ -18,11 +18,12 @@ from keylake._errors import (
     Unsupported,
 )
 from keylake._merge import Merge
-from keylake._records import Receipt
+from keylake._records import Receipt, Refresh
 from keylake._staged import Staged
 from keylake._table import Snapshot, Table, create, open
 from keylake._trace import trace
 from keylake._transaction import Transaction
+from keylake._view import View, create_view, open_view
 
 __version__ = _version()
 
@@ -41,15 +42,19 @@ __all__ = [
     "NotFound",
     "OutcomeUnknown",
     "Receipt",
+    "Refresh",
     "Snapshot",
     "Staged",
     "Table",
     "Transaction",
     "Unavailable",
     "Unsupported",
+    "View",
     "__version__",
     "create",
+    "create_view",
     "open",
+    "open_view",
     "trace",
 ]
 

@@ -94,6 +94,18 @@ def integer(option: str, given: int | None) -> int | None:
     return int(given)
 
 
+def required_integer(option: str, given: int) -> int:
+    if (number := integer(option, given)) is None:
+        raise InvalidArgument(f"{option} must be an integer, not None")
+    return number
+
+
+def stream(name: str) -> str:
+    if not isinstance(name, str):
+        raise InvalidArgument(f"a stream's name must be text, not {name!r}")
+    return name
+
+
 def choice(option: str, given: str, *allowed: str) -> str:
     if given not in allowed:
         raise InvalidArgument(f"{option} must be {' or '.join(map(repr, allowed))}, not {given!r}")
@@ -119,3 +131,37 @@ def milliseconds(timestamp: datetime | str) -> int:
             f"timestamp must be a datetime or ISO 8601 text, not {timestamp!r}"
         ) from None
     return (time.replace(tzinfo=time.tzinfo or UTC) - EPOCH) // timedelta(milliseconds=1)
+
+
+def create_options(
+    primary_key: Names | None,
+    partition_by: Names | None,
+    unique: Sequence[Names] | None,
+    sequence_by: str | None,
+    deletion_vectors: bool,
+    properties: Mapping[str, str] | None,
+    exist_ok: bool,
+) -> _core.CreateOptions:
+    if not isinstance(sequence_by, str | None):
+        raise InvalidArgument(f"sequence_by must be one name, not {sequence_by!r}")
+    design = _core.CreateOptions()
+    design.primary_key = names("primary_key", primary_key)
+    design.partition_by = names("partition_by", partition_by)
+    constraints = [unique] if isinstance(unique, str) else unique or []
+    design.unique = [names("each of unique", columns) for columns in constraints]
+    design.sequence_by = sequence_by
+    design.deletion_vectors = bool(deletion_vectors)
+    design.properties = texts("properties", properties)
+    design.exist_ok = bool(exist_ok)
+    return design
+
+
+def open_options(
+    storage_options: Mapping[str, str] | None, durable: bool, cache_bytes: int | None
+) -> _core.OpenOptions:
+    size = integer("cache_bytes", cache_bytes)
+    return _core.OpenOptions(
+        texts("storage_options", storage_options),
+        bool(durable),
+        _core.DEFAULT_CACHE_BYTES if size is None else size,
+    )

@@ -93,8 +93,7 @@ class Reader:
         self, columns: Names | None = None, where: str | None = None, params: Params = None
     ) -> pa.RecordBatchReader:
         """As `to_arrow`, in bounded memory."""
-        scan: Any = self._native.scan(_read_options(columns, where, params))
-        return pa.RecordBatchReader.from_batches(scan.schema(), iter(scan.next, None))
+        return batches(self._native.scan(_read_options(columns, where, params)))
 
     def get(self, keys: _data.Keys, columns: Names | None = None) -> pa.Table:
         """The rows with these keys, each once, in the order asked for; an absent key gives none.
@@ -104,10 +103,17 @@ class Reader:
         return self._native.get(self._keys(keys), _read_options(columns).columns)
 
     def _keys(self, keys: _data.Keys) -> _data.ArrowStream:
-        return _data.keys(keys, self._native.primary_key, self._type_of)
+        return _data.keys(keys, self._key_columns, self._type_of)
+
+    def _key_columns(self) -> list[str]:
+        return self.primary_key
 
     def _type_of(self, column: str) -> pa.DataType | None:
         return field_type(self.schema, column)
+
+
+def batches(scan: Any) -> pa.RecordBatchReader:
+    return pa.RecordBatchReader.from_batches(scan.schema(), iter(scan.next, None))
 
 
 def _read_options(

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from typing import TypedDict
+from typing import Any, TypedDict
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,6 +21,38 @@ class Receipt:
     replayed: bool
     attempts: int
     commit_id: str
+
+
+@dataclass(frozen=True, slots=True)
+class Refresh(Receipt):
+    """What a refresh of a view did.
+
+    `recomputed` has the values of the groups or partitions that were replaced, unless all were.
+    `whole_reason` says why the query had to read all of its sources, and is empty if it did not.
+    `stale` has the partitions that are known to be left behind.
+    """
+
+    recomputed: list[dict[str, Any]]
+    whole_reason: str
+    is_fresh: bool
+    stale: list[dict[str, Any]]
+
+    @property
+    def full(self) -> bool:
+        return bool(self.whole_reason)
+
+
+class ViewStatus(TypedDict):
+    is_fresh: bool
+    stale: list[dict[str, Any]]
+
+
+class Offset(TypedDict):
+    source: str | None
+    epoch: int
+    position: int | None
+    loaded_rows: int | None
+    lag: int | None
 
 
 class FileDetails(TypedDict):

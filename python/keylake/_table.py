@@ -10,10 +10,11 @@ import pyarrow as pa
 from keylake import _arguments, _core, _data, _staged
 from keylake._arguments import Names, OnDuplicate, Params, WriteOptions, integer, write_options
 from keylake._errors import InvalidArgument
-from keylake._reader import Reader
-from keylake._records import Commit, Receipt
+from keylake._reader import Reader, batches
+from keylake._records import Commit, Offset, Receipt
 from keylake._staged import Staged
 from keylake._transaction import Transaction
+from keylake._values import field_type
 from keylake._writer import Writer
 
 
@@ -100,6 +101,26 @@ class Table(Writer[Receipt]):
         how = _staged.commit_options(mode, on_duplicate)
         return Receipt(**self._native.add_files(files, how, write_options(options)))
 
+    def restore(self, version: int, **options: Unpack[WriteOptions]) -> Receipt:
+        """Make the table as it was at a version, with its columns, marks and offsets."""
+        number = _arguments.required_integer("version", version)
+        return Receipt(**self._native.restore(number, write_options(options)))
+
+    def changes(self, starting_version: int, ending_version: int | None = None) -> pa.Table:
+        """What these commits did, both included: each row with its `_change_type`,
+        `_commit_version` and `_commit_timestamp`. A commit's removals come first."""
+        return self._changes(starting_version, ending_version).rest()
+
+    def scan_changes(
+        self, starting_version: int, ending_version: int | None = None
+    ) -> pa.RecordBatchReader:
+        """As `changes`, in bounded memory."""
+        return batches(self._changes(starting_version, ending_version))
+
+    def offsets(self) -> dict[str, Offset]:
+        """How far each stream has been consumed. `lag` counts its source's later versions."""
+        return self._native.offsets()
+
     def resolve(self, token: str) -> Receipt | None:
         """The receipt of a write that raised OutcomeUnknown, or None: it never will commit."""
         if not isinstance(token, str):
@@ -141,6 +162,18 @@ class Table(Writer[Receipt]):
     def __repr__(self) -> str:
         return f"keylake.Table({self.uri!r})"
 
+    def _key_columns(self) -> list[str]:
+        return self._native.last_seen().primary_key() or super()._key_columns()
+
+    def _type_of(self, column: str) -> pa.DataType | None:
+        """Without a request if it can, since no deadline binds this yet."""
+        return field_type(self._native.last_seen().schema(), column) or super()._type_of(column)
+
+    def _changes(self, first: int, last: int | None) -> _core.Scan:
+        return self._native.changes(
+            _arguments.required_integer("starting_version", first), integer("ending_version", last)
+        )
+
     def _write(self, statement: Callable[[], _core.Statement], options: WriteOptions) -> Receipt:
         return Receipt(**self._native.write(statement(), write_options(options)))
 
@@ -169,18 +202,10 @@ def create(
     """
     if not hasattr(schema, "__arrow_c_schema__"):
         raise InvalidArgument(f"schema must be an Arrow schema, not a {type(schema).__name__}")
-    if not isinstance(sequence_by, str | None):
-        raise InvalidArgument(f"sequence_by must be one name, not {sequence_by!r}")
-    design = _core.CreateOptions()
-    design.primary_key = _arguments.names("primary_key", primary_key)
-    design.partition_by = _arguments.names("partition_by", partition_by)
-    constraints = [unique] if isinstance(unique, str) else unique or []
-    design.unique = [_arguments.names("each of unique", columns) for columns in constraints]
-    design.sequence_by = sequence_by
-    design.deletion_vectors = bool(deletion_vectors)
-    design.properties = _arguments.texts("properties", properties)
-    design.exist_ok = bool(exist_ok)
-    access = _open_options(storage_options, durable, cache_bytes)
+    design = _arguments.create_options(
+        primary_key, partition_by, unique, sequence_by, deletion_vectors, properties, exist_ok
+    )
+    access = _arguments.open_options(storage_options, durable, cache_bytes)
     native = _core.Table.create(
         _arguments.path(uri), schema, design, access, write_options(options)
     )
@@ -199,16 +224,5 @@ def open(
     `durable=False` skips fsync, so a power cut may lose or damage commits.
     `cache_bytes` bounds the memory for indexes, footers and deletion vectors.
     """
-    access = _open_options(storage_options, durable, cache_bytes)
+    access = _arguments.open_options(storage_options, durable, cache_bytes)
     return Table(_core.Table.open(_arguments.path(uri), access), access)
-
-
-def _open_options(
-    storage_options: Mapping[str, str] | None, durable: bool, cache_bytes: int | None
-) -> _core.OpenOptions:
-    size = integer("cache_bytes", cache_bytes)
-    return _core.OpenOptions(
-        _arguments.texts("storage_options", storage_options),
-        bool(durable),
-        _core.DEFAULT_CACHE_BYTES if size is None else size,
-    )

@@ -78,6 +78,35 @@ class Writer(Reader, ABC, Generic[Result]):
 
         return self._write(statement, options)
 
+    def overwrite(
+        self,
+        data: Data,
+        where: str | None = None,
+        dynamic: bool = False,
+        overwrite_schema: bool = False,
+        partition_by: Names | None = None,
+        on_duplicate: OnDuplicate = "error",
+        params: Params = None,
+        **options: Unpack[WriteOptions],
+    ) -> Result:
+        """Replace all rows in one step, or those of `where`, which every new row must meet.
+
+        `dynamic=True` replaces the partitions that `data` has rows for. `overwrite_schema=True`
+        gives the table the columns of `data`, and the partitioning `partition_by` if that is given.
+        """
+        return self._write(
+            lambda: Statement.overwrite(
+                self._rows(data),
+                predicate("where", where),
+                _data.parameters(params),
+                bool(dynamic),
+                bool(overwrite_schema),
+                None if partition_by is None else _arguments.names("partition_by", partition_by),
+                _arguments.last_wins(on_duplicate),
+            ),
+            options,
+        )
+
     def delete(
         self,
         where: str | None = None,
@@ -183,6 +212,15 @@ class Writer(Reader, ABC, Generic[Result]):
             return Statement.set_properties(dict(properties))
 
         return self._write(statement, options)
+
+    def reset_offset(
+        self, name: str, to: int | None = None, **options: Unpack[WriteOptions]
+    ) -> Result:
+        """Set a stream to a position, or else to its start. Consumers in flight get Conflict."""
+        return self._write(
+            lambda: Statement.reset_offset(_arguments.stream(name), _arguments.integer("to", to)),
+            options,
+        )
 
     def _rows(self, data: Data) -> _data.ArrowStream:
         return _data.rows(data, self._type_of)

@@ -31,9 +31,11 @@ void take_in(const std::string& uri, const detail::Handle& table, const Preparat
   if (uri.starts_with(root)) {
     const std::string name = uri.substr(root.size());
     const PlainFile file(with.files, name, uri, with.table);
-    if (file.empty()) return;
+
     auto info = is_hidden(name) ? std::nullopt : file.as_it_is(with.deadline);
-    return info ? part.pieces.push_back({std::move(*info)}) : part.write(file.rows(), with);
+    if (!info) return part.write(file.rows(), with);
+    with.files.store()->sync_object(name);
+    return part.pieces.push_back({std::move(*info)});
   }
   constexpr size_t kCacheBytes = 64 << 20;
   const size_t slash = uri.rfind('/');
@@ -41,7 +43,7 @@ void take_in(const std::string& uri, const detail::Handle& table, const Preparat
   const Files outside(folder.open(system_runtime()), system_runtime(),
                       std::make_shared<Cache>(kCacheBytes));
   const PlainFile file(outside, uri.substr(slash + 1), uri, with.table);
-  if (!file.empty()) part.write(file.rows(), with);
+  part.write(file.rows(), with);
 }
 
 }  // namespace

@@ -53,20 +53,6 @@ OperationPtr merging(const Data& data, std::unique_ptr<Source> source, MergeRule
   return merging(std::move(source), std::move(rules), with);
 }
 
-OperationPtr inserting(std::unique_ptr<Source> rows, OnDuplicate on_duplicate, bool sequenced,
-                       const Preparation& with) {
-  if (with.table->primary_key().empty())
-    return std::make_unique<ops::Append>(with.files, std::move(rows), with.deadline);
-  return merging(std::move(rows),
-                 {.operation = "INSERT",
-                  .matched = {{Action::kFail}},
-                  .unmatched = {copying(Action::kTake)},
-                  .refuses_repeats = on_duplicate == OnDuplicate::kError,
-                  .sequenced = sequenced,
-                  .constants = with.constants({})},
-                 with);
-}
-
 // `columns` are the key's, and say whether they may be null.
 OperationPtr deleting(const Data& data, const Key& key, const delta::Schema& columns,
                       const Preparation& with) {
@@ -143,6 +129,20 @@ delta::Schema offered(const Data& data, const Definition& table,
 }
 
 }  // namespace
+
+OperationPtr inserting(std::unique_ptr<Source> rows, OnDuplicate on_duplicate, bool sequenced,
+                       const Preparation& with) {
+  if (with.table->primary_key().empty())
+    return std::make_unique<ops::Append>(with.files, std::move(rows), with.deadline);
+  return merging(std::move(rows),
+                 {.operation = "INSERT",
+                  .matched = {{Action::kFail}},
+                  .unmatched = {copying(Action::kTake)},
+                  .refuses_repeats = on_duplicate == OnDuplicate::kError,
+                  .sequenced = sequenced,
+                  .constants = with.constants({})},
+                 with);
+}
 
 OperationPtr operation_for(const Insert& insert, const Preparation& with) {
   const bool ignore = insert.on_conflict == OnConflict::kIgnore;

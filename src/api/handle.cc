@@ -1,6 +1,7 @@
 #include "api/handle.h"
 
 #include "api/prepare.h"
+#include "delta/entry.h"
 
 namespace keylake::detail {
 
@@ -21,6 +22,13 @@ View Pin::view() const {
           .version = version.number,
           .state = version.state,
           .now = time_now(handle_->engine()->files)};
+}
+
+void sync_for(const Handle& target, const Handle& source) {
+  if (!target.options().durable || source.options().durable ||
+      source.engine()->files.store()->is_remote())
+    return;
+  Place(source.uri(), {}).open(system_runtime())->sync(delta::kLogFolder);
 }
 
 }  // namespace keylake::detail

@@ -7,7 +7,9 @@
 
 #include "api/engine.h"
 #include "api/place.h"
+#include "data/input.h"
 #include "keylake/table.h"
+#include "ops/create.h"
 #include "runtime/fork.h"
 
 namespace keylake::detail {
@@ -34,6 +36,7 @@ struct View {
   int64_t now;  // What now() means, in microseconds.
   // A transaction's. For each read, it is given a test of whether a state gives the same answer.
   std::function<void(std::function<bool(const State&)>)> on_read{};
+  Deadline deadline{};
 };
 
 // One version, which a forked child reads anew.
@@ -42,12 +45,33 @@ class Pin {
   Pin(std::shared_ptr<Handle> handle, const VersionPtr& version);
 
   const std::string& uri() const { return handle_->uri(); }
+  const VersionPtr& version() const { return version_.get(); }
   View view() const;
 
  private:
   std::shared_ptr<Handle> handle_;
   PerProcess<VersionPtr> version_;
 };
+
+// What the library itself needs of its public classes.
+struct Access {
+  static const std::shared_ptr<Handle>& handle(const Table& table) { return table.handle_; }
+  static const VersionPtr& version(const Snapshot& snapshot) { return snapshot.pin_->version(); }
+
+  // Gives the change that commits together with a new table, or null.
+  using Load =
+      std::function<std::unique_ptr<Change>(const Files&, const DefinitionPtr&, const Deadline&)>;
+  static Table create(const std::string& uri, const ops::TableDesign& design, bool exist_ok,
+                      const Load& load, const OpenOptions& open, const WriteOptions& write);
+};
+
+ops::TableDesign design_of(const arrow::Schema& schema, const CreateOptions& create);
+
+// Makes `source`'s commits so far as durable as `target`'s will be, whatever its own options.
+void sync_for(const Handle& target, const Handle& source);
+
+// `rows` have the stored types of `columns`, and may need `engine`.
+std::unique_ptr<Scan> scan_of(EnginePtr engine, const delta::Schema& columns, RowStream rows);
 
 // Runs `call`, and names the table in any error.
 template <class Call>

@@ -3,6 +3,8 @@
 #include "base/json_writer.h"
 #include "data/types.h"
 #include "ops/alter.h"
+#include "ops/set_domain.h"
+#include "state/offset.h"
 
 namespace keylake {
 namespace {
@@ -68,6 +70,15 @@ OperationPtr operation_for(const SetProperties& set, const Preparation& /*with*/
                  for (const auto& [name, value] : set.properties)
                    ops::set_property(metadata, name, value);
                });
+}
+
+OperationPtr operation_for(const ResetOffset& reset, const Preparation& /*with*/) {
+  const auto update = [reset](const DomainValue& text) {
+    return Offset{.epoch = Offset::parse(text).epoch + 1, .position = reset.position}.text();
+  };
+  return std::make_unique<ops::SetDomain>(
+      Offset::domain_of(reset.stream), update,
+      delta::StatementInfo{"RESET OFFSET", {{"stream", reset.stream}}});
 }
 
 }  // namespace keylake

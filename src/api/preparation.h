@@ -24,6 +24,7 @@ using OperationPtr = std::unique_ptr<Operation>;
 // These read the statement's input.
 OperationPtr operation_for(const Insert& insert, const Preparation& with);
 OperationPtr operation_for(const Upsert& upsert, const Preparation& with);
+OperationPtr operation_for(const Overwrite& overwrite, const Preparation& with);
 OperationPtr operation_for(const DeleteKeys& erase, const Preparation& with);
 OperationPtr operation_for(const DeleteMatching& erase, const Preparation& with);
 OperationPtr operation_for(const Merge& merge, const Preparation& with);
@@ -34,10 +35,14 @@ OperationPtr operation_for(const AddColumns& add, const Preparation& with);
 OperationPtr operation_for(const AddUnique& add, const Preparation& with);
 OperationPtr operation_for(const AddCheck& add, const Preparation& with);
 OperationPtr operation_for(const SetProperties& set, const Preparation& with);
+OperationPtr operation_for(const ResetOffset& reset, const Preparation& with);
 
 // For rows that are in the table's columns, and matched on its primary key if it has one.
 OperationPtr operation_for(std::unique_ptr<Source> rows, const CommitOptions& commit,
                            const Preparation& with);
+// A `sequenced` insert heeds tombstones.
+OperationPtr inserting(std::unique_ptr<Source> rows, OnDuplicate on_duplicate, bool sequenced,
+                       const Preparation& with);
 
 // The input's columns that merge_schema would add to the table.
 delta::Schema offered_columns(const Insert& insert, const Definition& table);

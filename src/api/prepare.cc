@@ -1,6 +1,9 @@
 #include "api/prepare.h"
 
+#include <algorithm>
 #include <thread>
+
+#include <arrow/type.h>
 
 #include "api/preparation.h"
 #include "data/tables.h"
@@ -13,7 +16,17 @@ namespace {
 
 template <class Write>
 std::unique_ptr<Change> guarded(const Write& write, const Preparation& with) {
-  return std::make_unique<Guard>(with.files, operation_for(write, with), with.deadline);
+  delta::Schema given;
+  if constexpr (requires { write.data; }) {
+    const Names names = write.data.schema()->field_names();
+    std::ranges::copy_if(with.table->schema(), std::back_inserter(given),
+                         [&](const delta::Field& column) { return has_name(names, column.name); });
+  }
+  if constexpr (requires { write.overwrite_schema; }) {
+    if (write.overwrite_schema) given.clear();
+  }
+  return std::make_unique<Guard>(with.files, operation_for(write, with), with.deadline,
+                                 std::move(given));
 }
 
 // merge_schema is a change of definition, and then the write, in one script.
@@ -93,7 +106,7 @@ bool is_replay(const WriteOptions& options, const State& state) {
   if (application.empty() || !is_utf8(application) || number < 0) {
     throw InvalidArgument("a txn needs a name in UTF-8, and a number that is not negative");
   }
-  return state.marks.reached(application, number);
+  return state.has_reached(application, number);
 }
 
 std::unique_ptr<Change> with_mark(const WriteOptions& options, std::unique_ptr<Change> change) {

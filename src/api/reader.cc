@@ -21,7 +21,8 @@ using detail::View;
 void note_read(const View& view, const std::shared_ptr<Selection>& selection, Columns columns) {
   if (!view.on_read) return;
   view.on_read([&files = view.engine->files, selection, seen = view.state.files,
-                columns = std::move(columns)](const State& state) {
+                table = view.state.definition, columns = std::move(columns)](const State& state) {
+    if (!state.table().still_has(table->schema())) return false;
     if (columns && columns->empty()) return selection->count(seen) == selection->count(state.files);
     return same_values(files, selection->select(seen), selection->select(state.files),
                        project(state.table().schema(), columns));
@@ -40,50 +41,6 @@ Rows select(const View& view, const ReadOptions& options) {
   note_read(view, selection, options.columns);
   return rows;
 }
-
-class TableScan final : public Scan {
- public:
-  TableScan(EnginePtr engine, Rows rows, const delta::Schema& columns)
-      : engine_(std::move(engine)),
-        schema_(shown_schema(columns)),
-        stream_(stream_rows(engine_->files, std::move(rows), columns)) {}
-
-  SchemaPtr schema() const override { return schema_; }
-
-  BatchPtr next() override {
-    return detail::on_table(engine_->files.store()->uri(), [&]() -> BatchPtr {
-      while (true) {
-        if (BatchPtr batch = piece_ ? must(piece_->Next()) : nullptr) return batch;
-        const TablePtr rows = stream_();
-        if (!rows) return nullptr;
-        piece_ = std::make_unique<arrow::TableBatchReader>(show_rows(rows, schema_));
-      }
-    });
-  }
-
- private:
-  EnginePtr engine_;
-  SchemaPtr schema_;
-  RowStream stream_;
-  std::unique_ptr<arrow::TableBatchReader> piece_;
-};
-
-class ArrowStream final : public arrow::RecordBatchReader {
- public:
-  explicit ArrowStream(std::unique_ptr<Scan> scan) : scan_(std::move(scan)) {}
-
-  SchemaPtr schema() const override { return scan_->schema(); }
-
-  arrow::Status ReadNext(BatchPtr* batch) override try {
-    *batch = scan_->next();
-    return arrow::Status::OK();
-  } catch (const std::exception& error) {
-    return arrow::Status::IOError(error.what());
-  }
-
- private:
-  std::unique_ptr<Scan> scan_;
-};
 
 FileDetails details_of(const LiveFile& live) {
   const delta::FileInfo& info = live.file->info;
@@ -104,14 +61,12 @@ FileDetails details_of(const LiveFile& live) {
 
 }  // namespace
 
-std::shared_ptr<arrow::RecordBatchReader> as_arrow_stream(std::unique_ptr<Scan> scan) {
-  return std::make_shared<ArrowStream>(std::move(scan));
-}
-
 template <class Read>
 auto Reader::on_view(const Read& read) const {
   return detail::on_table(uri(), [&] {
     const View seen = view();
+    const Deadline& deadline = seen.on_read ? seen.deadline : Deadline::current();
+    const Deadline::Scope scope(deadline);
     return read(seen, seen.state.table());
   });
 }
@@ -155,7 +110,9 @@ MarkValues Reader::marks() const {
       view.on_read([seen = view.state.marks](const State& state) {
         return state.marks.since(seen).empty();
       });
-    return view.state.marks.all();
+    MarkValues marks = view.state.marks.all();
+    std::erase_if(marks, [](const auto& mark) { return mark.second == kNoMark; });
+    return marks;
   });
 }
 
@@ -180,7 +137,8 @@ TablePtr Reader::read(const ReadOptions& options) const {
 std::unique_ptr<Scan> Reader::scan(const ReadOptions& options) const {
   return on_view([&](const View& view, const Definition& table) {
     const delta::Schema columns = project(table.schema(), options.columns);
-    return std::make_unique<TableScan>(view.engine, select(view, options), columns);
+    return detail::scan_of(view.engine, columns,
+                           stream_rows(view.engine->files, select(view, options), columns));
   });
 }
 

@@ -27,8 +27,7 @@ Layout common_layout(const std::vector<Part>& parts, const Definition& table) {
   bool all_alike = !parts.empty();
   for (const Part& part : parts) {
     for (const delta::Field& staged : part.table.schema) {
-      const delta::Field* column = delta::find_field(table.schema(), staged.name);
-      if (column == nullptr || !delta::widens(staged.type, column->type)) {
+      if (!table.still_has({staged})) {
         fail<Conflict>("the column '{}' has changed since the rows were staged; stage them again",
                        staged.name);
       }
@@ -71,8 +70,9 @@ std::unique_ptr<Change> change_for(const std::vector<Part>& parts, const CommitO
         fail<AlreadyExists>("the file {} is in the table already", file->info.path);
     }
   }));
+  delta::Schema given = source->layout().columns;
   script->add(std::make_unique<Guard>(with.files, operation_for(std::move(source), commit, with),
-                                      with.deadline));
+                                      with.deadline, std::move(given)));
   return script;
 }
 
@@ -124,7 +124,13 @@ Receipt commit_parts(Engine& engine, const Version& head, std::vector<Part> part
     const std::set<std::string> repeated(outcome.repeated_parts.begin(),
                                          outcome.repeated_parts.end());
     if (std::erase_if(parts, [&](const Part& part) { return repeated.contains(part.id); }) > 0) {
-      if (parts.empty()) return replay_on(engine, *engine.log.cached_head());
+      if (parts.empty()) {
+        const auto mark = with_mark(options, std::make_unique<ops::Script>());
+        Receipt receipt = options.txn ? receipt_for(engine.committer.commit({*mark, deadline}))
+                                      : replay_on(engine, *engine.log.cached_head());
+        receipt.replayed = true;
+        return receipt;
+      }
       if (commit.mode == Mode::kOverwrite) {
         fail<InvalidArgument>(
             "the part {} has committed already, and an overwrite without it would drop its rows",

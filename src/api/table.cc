@@ -7,6 +7,7 @@
 #include "commit/token.h"
 #include "data/types.h"
 #include "ops/create.h"
+#include "ops/restore.h"
 
 namespace keylake {
 namespace {
@@ -32,37 +33,46 @@ Commit commit_of(int64_t version, const delta::CommitInfo& info) {
 
 }  // namespace
 
+ops::TableDesign detail::design_of(const arrow::Schema& schema, const CreateOptions& create) {
+  return {.schema = to_delta_schema(schema),
+          .primary_key = create.primary_key,
+          .partition_columns = create.partition_by,
+          .unique = create.unique,
+          .sequence_by = create.sequence_by,
+          .deletion_vectors = create.deletion_vectors,
+          .properties = create.properties};
+}
+
+Table detail::Access::create(const std::string& uri, const ops::TableDesign& design, bool exist_ok,
+                             const Load& load, const OpenOptions& open, const WriteOptions& write) {
+  auto handle = std::make_shared<Handle>(uri, open);
+  Engine& engine = *handle->engine();
+  const Deadline deadline = deadline_for(write, engine.files.runtime());
+  const Deadline::Scope scope(deadline);
+  const DefinitionPtr table = ops::define_table(design, engine.files.runtime());
+  // Before any input is read.
+  const VersionPtr head = engine.log.read_head();
+  Table created(handle);
+  if (is_replay(write, head->state)) {
+    created.creation_ = replay_on(engine, *head);
+    return created;
+  }
+  ops::require_creatable(head->state, *table, exist_ok);
+  const auto change = with_mark(
+      write, std::make_unique<ops::Create>(table, exist_ok, load(engine.files, table, deadline)));
+  created.creation_ = receipt_for(engine.committer.commit({*change, deadline}));
+  return created;
+}
+
 Table Table::create(const std::string& uri, const arrow::Schema& schema,
                     const CreateOptions& create, const OpenOptions& open,
                     const WriteOptions& write) {
+  const auto load = [&](const Files& files, const DefinitionPtr& table, const Deadline& deadline) {
+    return create.load ? prepare(*create.load, files, table, deadline, time_now(files)) : nullptr;
+  };
   return on_table(uri, [&] {
-    auto handle = std::make_shared<detail::Handle>(uri, open);
-    Engine& engine = *handle->engine();
-    const Deadline deadline = deadline_for(write, engine.files.runtime());
-    const Deadline::Scope scope(deadline);
-    const DefinitionPtr table = ops::define_table({.schema = to_delta_schema(schema),
-                                                   .primary_key = create.primary_key,
-                                                   .partition_columns = create.partition_by,
-                                                   .unique = create.unique,
-                                                   .sequence_by = create.sequence_by,
-                                                   .deletion_vectors = create.deletion_vectors,
-                                                   .properties = create.properties},
-                                                  engine.files.runtime());
-    // Before any input is read.
-    const VersionPtr head = engine.log.read_head();
-    Table created(handle);
-    if (is_replay(write, head->state)) {
-      created.creation_ = replay_on(engine, *head);
-      return created;
-    }
-    ops::require_creatable(head->state, *table, create.exist_ok);
-    auto load = create.load
-                    ? prepare(*create.load, engine.files, table, deadline, time_now(engine.files))
-                    : nullptr;
-    const auto change =
-        with_mark(write, std::make_unique<ops::Create>(table, create.exist_ok, std::move(load)));
-    created.creation_ = receipt_for(engine.committer.commit({*change, deadline}));
-    return created;
+    return detail::Access::create(uri, detail::design_of(schema, create), create.exist_ok, load,
+                                  open, write);
   });
 }
 
@@ -89,6 +99,20 @@ Receipt Table::write(const Statement& statement, const WriteOptions& options) co
   return on_table(uri(), [&] { return write_now(*handle_->engine(), statement, options); });
 }
 
+Receipt Table::restore(int64_t version, const WriteOptions& options) const {
+  return on_table(uri(), [&] {
+    Engine& engine = *handle_->engine();
+    const Deadline deadline = deadline_for(options, engine.files.runtime());
+    const Deadline::Scope scope(deadline);
+    const VersionPtr old = engine.log.read_version(version);
+    is_replay(options, {});  // To check its mark.
+    const auto change =
+        with_mark(options, std::make_unique<ops::Restore>(engine.files, version, old->state));
+    return receipt_for(
+        engine.committer.commit({*change, deadline, old->state.table().metadata().id}));
+  });
+}
+
 std::optional<Receipt> Table::resolve(const std::string& token) const {
   return on_table(uri(), [&] {
     const auto outcome = keylake::resolve(handle_->engine()->log, Token(token));
@@ -112,6 +136,12 @@ Snapshot Table::snapshot(std::optional<int64_t> version) const {
     pinned->state.table();
     return Snapshot(std::make_shared<const detail::Pin>(handle_, pinned));
   });
+}
+
+Snapshot Table::last_seen() const {
+  const VersionPtr seen = handle_->engine()->log.cached_head();
+  return seen->number < 0 ? snapshot()
+                          : Snapshot(std::make_shared<const detail::Pin>(handle_, seen));
 }
 
 Snapshot Table::snapshot(Timestamp time) const {

@@ -3,8 +3,11 @@
 
 #include "api/handle.h"
 #include "api/prepare.h"
+#include "base/fail.h"
 #include "keylake/table.h"
 #include "ops/script.h"
+#include "ops/set_domain.h"
+#include "stream/batch.h"
 
 namespace keylake {
 namespace detail {
@@ -12,21 +15,23 @@ namespace detail {
 // A transaction's script so far, and the state that the script gives on the version it began from.
 class Work {
  public:
-  Work(View start, std::string uri, WriteOptions options, Deadline deadline)
-      : uri_(std::move(uri)),
+  Work(View start, std::shared_ptr<Handle> handle, WriteOptions options, Deadline deadline)
+      : handle_(std::move(handle)),
         options_(std::move(options)),
         view_(std::move(start)),
+        start_(view_.state),
         table_id_(view_.state.table().metadata().id),
         is_replay_(is_replay(options_, view_.state)),
         deadline_(std::move(deadline)) {}
 
-  const std::string& uri() const { return uri_; }
+  const std::string& uri() const { return handle_->uri(); }
 
   bool replayed() const { return is_replay_; }
 
   View view() {
     const auto lock = lock_open();
     View view = view_;
+    view.deadline = deadline_;
     view.on_read = [this,
                     writes = writes_.load()](std::function<bool(const State&)> gives_the_same) {
       const auto relock = lock_open();
@@ -37,20 +42,114 @@ class Work {
   }
 
   void write(const Statement& statement, const WriteOptions& options) {
+    add_step(options, [&](const View& seen, const Deadline& deadline) -> std::unique_ptr<Change> {
+      // A replay's input is not read, so all that it can do, should its mark turn out not to be
+      // reached, is conflict.
+      if (is_replay_ || is_replay(options, seen.state))
+        return std::make_unique<ops::ReadCheck>([](const State&) { return false; });
+      auto change =
+          prepare(statement, seen.engine->files, seen.state.definition, deadline, seen.now);
+      if (!std::holds_alternative<Overwrite>(statement)) return change;
+      has_overwrite_ = true;
+      return std::make_unique<ops::Unless>(
+          [input = input_] { return *input == Input::kNothingNew; }, std::move(change));
+    });
+  }
+
+  std::unique_ptr<Scan> consume(const Handle& source, const std::string& stream,
+                                const ConsumeOptions& options) {
+    std::unique_ptr<Scan> changes;
+    const Input before = *input_;
+    add_step({}, [&](const View& seen, const Deadline&) {
+      const EnginePtr& engine = source.engine();
+      const DomainValue from = seen.state.domains.get(Offset::domain_of(stream), std::nullopt);
+      Batch batch = on_table(fmt::format("the stream '{}' from {}", stream, source.uri()), [&] {
+        return next_batch(engine->files, engine->log, engine->log.read_head(), Offset::parse(from),
+                          {options.max_rows, options.max_versions});
+      });
+      sync_for(*handle_, source);
+      changes = scan_of(engine, feed_columns(*batch.table), std::move(batch.rows));
+      *input_ = batch.has_rows || options.allow_empty || before == Input::kNews
+                    ? Input::kNews
+                    : Input::kNothingNew;
+      if (has_overwrite_ && *input_ != before) replan();
+      return moving("CONSUME", stream, from, batch.offset);
+    });
+    return changes;
+  }
+
+  void advance(const std::string& stream, std::optional<int64_t> expected, int64_t to) {
+    add_step({}, [&](const View& seen, const Deadline&) {
+      const DomainValue from = seen.state.domains.get(Offset::domain_of(stream), std::nullopt);
+      Offset offset = Offset::parse(from);
+      if (!offset.source_id.empty())
+        fail<InvalidArgument>("the stream '{}' follows a table; consume it, or reset it", stream);
+      if (expected > to)
+        fail<InvalidArgument>("the stream '{}' can only advance; reset it to go back", stream);
+      if (offset.position != expected && !is_replay_) {
+        fail<Conflict>("the stream '{}' is at {}, not where it was expected; go on from there",
+                       stream, offset.position ? std::to_string(*offset.position) : "its start");
+      }
+      offset.position = to;
+      return moving("ADVANCE", stream, from, offset);
+    });
+  }
+
+  Receipt commit(const WriteOptions& options) {
+    is_replay(options, {});  // To check its mark.
+    const Deadline deadline = within(options);
+    auto lock = lock_open();
+    const auto change =
+        with_mark(options_, with_mark(options, std::make_unique<ops::Script>(std::move(*script_))));
+    script_.reset();
+    view_.state = start_ = {};
+    lock.unlock();
+    return receipt_for(view_.engine->committer.commit({*change, deadline, table_id_}));
+  }
+
+  void end() {
+    if (generation_ != fork_generation()) return;
+    const std::scoped_lock lock(mutex_);
+    script_.reset();
+    view_.state = start_ = {};
+  }
+
+  bool is_open() {
+    if (generation_ != fork_generation()) return false;
+    const std::scoped_lock lock(mutex_);
+    return script_ != nullptr;
+  }
+
+ private:
+  // What the transaction's consumes have found.
+  enum class Input : uint8_t { kNoStream, kNothingNew, kNews };
+
+  static std::unique_ptr<Change> moving(std::string operation, const std::string& stream,
+                                        const DomainValue& from, const Offset& to) {
+    return std::make_unique<ops::SetDomain>(
+        Offset::domain_of(stream),
+        ops::SetDomain::compare_and_set(
+            from, to.text(),
+            fmt::format("the offset of the stream '{}' has moved; run the transaction again",
+                        stream)),
+        delta::StatementInfo{
+            std::move(operation),
+            {{"stream", stream}, {"position", std::to_string(to.position.value())}}});
+  }
+
+  // A refusal ends the transaction.
+  template <class Make>
+  void add_step(const WriteOptions& options, const Make& make) {
     const size_t writes = writes_;
     const View seen = view();
     try {
       const Deadline deadline = within(options);
       const Deadline::Scope scope(deadline);
       // Not under the lock: the input may be a scan of this transaction, and a signal handler may
-      // end it. A replay's input is not read, so all that it can do, should its mark turn out not
-      // to be reached, is conflict.
-      std::unique_ptr<Change> change =
-          is_replay_ || is_replay(options, seen.state)
-              ? std::make_unique<ops::ReadCheck>([](const State&) { return false; })
-              : prepare(statement, seen.engine->files, seen.state.definition, deadline, seen.now);
-      change = with_mark(is_replay_ ? options_ : options, std::move(change));
-      State next = seen.state.with(change->plan(seen.state));
+      // end it.
+      auto change = with_mark(is_replay_ ? options_ : options, make(seen, deadline));
+      const State state = view().state;
+      State next = state.with(change->plan(state));
       const auto lock = lock_open();
       if (writes != writes_) throw InvalidArgument("two writes to the transaction overlap");
       view_.state = std::move(next);
@@ -62,30 +161,17 @@ class Work {
     }
   }
 
-  Receipt commit(const WriteOptions& options) {
-    is_replay(options, {});  // To check its mark.
-    const Deadline deadline = within(options);
+  // For when its earlier overwrites have been switched on or off.
+  void replan() {
     auto lock = lock_open();
-    const auto change = with_mark(options_, with_mark(options, std::move(script_)));
-    view_.state = {};
+    const std::shared_ptr<ops::Script> script = script_;
+    const State start = start_;
     lock.unlock();
-    return receipt_for(view_.engine->committer.commit({*change, deadline, table_id_}));
+    State reached = start.with(script->plan(start));
+    lock = lock_open();
+    view_.state = std::move(reached);
   }
 
-  void end() {
-    if (generation_ != fork_generation()) return;
-    const std::scoped_lock lock(mutex_);
-    script_.reset();
-    view_.state = {};
-  }
-
-  bool is_open() {
-    if (generation_ != fork_generation()) return false;
-    const std::scoped_lock lock(mutex_);
-    return script_ != nullptr;
-  }
-
- private:
   Runtime& runtime() const { return view_.engine->files.runtime(); }
 
   // A call's own limits bind it only while it runs, but the Change that it makes keeps its
@@ -109,18 +195,21 @@ class Work {
     return lock;
   }
 
-  const std::string uri_;
+  const std::shared_ptr<Handle> handle_;
   const WriteOptions options_;
   const uint64_t generation_ = fork_generation();
   std::mutex mutex_;
   View view_;
+  State start_;
   const std::string table_id_;
   const bool is_replay_;
   const Deadline deadline_;
   const std::shared_ptr<Deadline> call_deadline_ = std::make_shared<Deadline>();
-  std::unique_ptr<ops::Script> script_ =
-      std::make_unique<ops::Script>();  // Null once it has ended.
+  std::shared_ptr<ops::Script> script_ =
+      std::make_shared<ops::Script>();  // Null once it has ended.
   std::atomic<size_t> writes_ = 0;
+  const std::shared_ptr<Input> input_ = std::make_shared<Input>(Input::kNoStream);
+  bool has_overwrite_ = false;
 };
 
 }  // namespace detail
@@ -131,7 +220,7 @@ Transaction Table::transaction(std::optional<int64_t> version, const WriteOption
   const Deadline::Scope scope(deadline);
   const Snapshot start = snapshot(version);
   return detail::on_table(uri(), [&] {
-    return Transaction(std::make_shared<detail::Work>(start.view(), uri(), options, deadline));
+    return Transaction(std::make_shared<detail::Work>(start.view(), handle_, options, deadline));
   });
 }
 
@@ -141,6 +230,16 @@ detail::View Transaction::view() const { return work_->view(); }
 
 void Transaction::write(const Statement& statement, const WriteOptions& options) {
   detail::on_table(uri(), [&] { work_->write(statement, options); });
+}
+
+std::unique_ptr<Scan> Transaction::consume(const Table& source, const std::string& stream,
+                                           const ConsumeOptions& options) {
+  return detail::on_table(
+      uri(), [&] { return work_->consume(*detail::Access::handle(source), stream, options); });
+}
+
+void Transaction::advance(const std::string& stream, std::optional<int64_t> expected, int64_t to) {
+  detail::on_table(uri(), [&] { work_->advance(stream, expected, to); });
 }
 
 Receipt Transaction::commit(const WriteOptions& options) {

@@ -14,8 +14,10 @@ bool is_late(const Member* member) { return member->deadline.overdue() != nullpt
 
 // Answers those who have given up. The others are planned again without them.
 Members dismiss_late(Members members) {
-  std::erase_if(members,
-                [](Member* member) { return !(member->failure = member->deadline.overdue()); });
+  std::erase_if(members, [](Member* member) {
+    member->failure = member->deadline.overdue();
+    return member->was_let_down = !member->failure;
+  });
   return members;
 }
 
@@ -96,9 +98,13 @@ void Committer::lead(Member& leader, std::unique_lock<std::mutex>& lock) {
     const auto turn = turns_.take(leader.deadline);
     {
       const std::scoped_lock relock(mutex_);
-      taken.assign(queue_.begin(), queue_.end());
-      queue_.clear();
-      for (Member* member : taken) member->stage = Stage::kInAttempt;
+      const auto end = std::ranges::find_if_not(queue_, &Member::was_let_down);
+      taken.assign(queue_.begin(), end == queue_.begin() ? queue_.end() : end);
+      queue_.erase(queue_.begin(), queue_.begin() + std::ssize(taken));
+      for (Member* member : taken) {
+        member->stage = Stage::kInAttempt;
+        member->was_let_down = false;
+      }
     }
     const Duration start = runtime_.elapsed();
     answered = attempt(taken);
@@ -109,7 +115,7 @@ void Committer::lead(Member& leader, std::unique_lock<std::mutex>& lock) {
     for (Member* member : answered) member->failure = std::current_exception();
   }
   if (!answered.empty()) turns_.rest();
-  if (answered.size() >= taken.size()) settled_.clear();
+  if (answered.size() >= taken.size()) leftovers_ = {};
 
   lock.lock();
   if (taken.empty()) std::erase(queue_, &leader);
@@ -149,8 +155,9 @@ Members Committer::attempt_on(VersionPtr base, bool is_guess, const Members& can
     if (task == 2) turns_.watch();
     if (task == 0 && !group.editors().empty()) try {
         // An attempt that is not the first has rivals about.
-        sealed = seal(files_, base->state, group.state(), settled_,
-                      files_.store()->is_remote() && !is_guess);
+        sealed = seal(files_, base->state, group.state(), leftovers_,
+                      {.preserves_data = group.preserves_data(),
+                       .is_hurried = files_.store()->is_remote() && !is_guess});
       } catch (const Error&) {
         unsealed = std::current_exception();
       }
@@ -176,7 +183,7 @@ Members Committer::claim(const Version& base, const Group& group, Sealed& sealed
   const Deadline::Scope scope(everyones);
   const auto keep_new_objects = [&] {
     for (const auto& object : sealed.new_objects) object->keep();
-    settled_.clear();
+    leftovers_ = {};
   };
   sealed.entry.info = group.describe();
   try {

@@ -46,7 +46,7 @@ class Committer {
   std::optional<std::thread::id> leader_;
 
   // Only the leader uses these.
-  Settled settled_;
+  Leftovers leftovers_;
   Turns turns_;
 };
 

@@ -8,11 +8,15 @@
 namespace keylake {
 namespace {
 
+bool commits_alone(const Edit& edit) {
+  return edit.alone || edit.definition || edit.preserves_data;
+}
+
 void require_permitted(const State& state, const Edit& edit) {
   if (edit.empty() || !state.definition) return;
   const Definition& table = state.table();
   delta::require_writable(table.protocol(), table.metadata());
-  if (table.append_only() && count_rows(edit.hide) > 0) {
+  if (table.append_only() && !edit.preserves_data && count_rows(edit.hide) > 0) {
     fail<ConstraintViolation>("no row may be changed or deleted while {} is true",
                               delta::kAppendOnlyProperty);
   }
@@ -50,7 +54,8 @@ bool Group::plan(Member& member) {
     editors_.push_back(&member);
     parts_.insert(member.parts.begin(), member.parts.end());
     blind_ = edit.blind;
-    closed_ = edit.definition != nullptr;
+    closed_ = commits_alone(edit);
+    preserves_data_ = edit.preserves_data;
   }
   member.outcome.replayed = edit.replayed;
   member.outcome.info.statements = std::move(edit.statements);
@@ -67,10 +72,10 @@ Names Group::repeated_parts(Member& member) const {
   return repeated;
 }
 
-// A change of definition commits alone. Plain appends commit only with each other, because a
+// Plain appends commit only with each other, because a
 // reader that skips entries which change rows would lose them.
 bool Group::can_join(const Edit& edit) const {
-  return editors_.empty() || (!closed_ && !edit.definition && edit.blind == blind_);
+  return editors_.empty() || (!closed_ && !commits_alone(edit) && edit.blind == blind_);
 }
 
 delta::CommitInfo Group::describe() const {

@@ -16,6 +16,10 @@ struct Member : Submission {
   Outcome outcome{};
   std::exception_ptr failure{};
 
+  // Its attempt was ended by another's deadline. The next takes in no newcomer, who could end that
+  // too.
+  bool was_let_down = false;
+
   enum class Stage : uint8_t { kQueued, kInAttempt, kAnswered } stage = Stage::kQueued;
 
   bool has_edit() const { return outcome.committed; }
@@ -32,6 +36,7 @@ class Group {
   const Members& members() const { return members_; }
   const Members& editors() const { return editors_; }
   const State& state() const { return state_; }
+  bool preserves_data() const { return preserves_data_; }
 
   delta::CommitInfo describe() const;
 
@@ -49,6 +54,7 @@ class Group {
   std::set<std::string> parts_;
   bool blind_ = false;
   bool closed_ = false;
+  bool preserves_data_ = false;
 };
 
 }  // namespace keylake

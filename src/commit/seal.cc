@@ -84,27 +84,38 @@ void change_definition(const State& base, const State& next, Sealed& sealed) {
 
 }  // namespace
 
-Sealed seal(const Files& files, const State& base, const State& next, Settled& settled,
-            bool is_hurried) {
+Sealed seal(const Files& files, const State& base, const State& next, Leftovers& leftovers,
+            SealOptions options) {
   const Span span(files.runtime(), "commit", "seal");
   Sealed sealed{.entry = {}, .state = base, .new_objects = {}};
   change_definition(base, next, sealed);
   sealed.entry.transactions = next.marks.since(base.marks);
   sealed.state.marks = next.marks;
+  sealed.entry.domains = next.domains.since(base.domains);
+  sealed.state.domains = next.domains;
+  sealed.entry.data_change = !options.preserves_data;
 
   const Definition& table = next.table();
-  const Vectors vectors = is_hurried ? Vectors::kInlined : Vectors::kStored;
+  const Vectors vectors = options.is_hurried ? Vectors::kInlined : Vectors::kStored;
   Difference data(base.files, next.files, Layout::of(table),
                   table.writes_deletion_vectors() ? vectors : Vectors::kNone);
   Difference tombstones(base.tombstones, next.tombstones,
                         table.sequence_by() ? Layout::tombstones(table) : Layout(), Vectors::kNone);
-  const Settled earlier = std::exchange(settled, {});
+  const Settled earlier = std::exchange(leftovers.settled, {});
   std::vector<std::function<void()>> tasks;
   data.add_tasks(files, earlier, tasks);
   tombstones.add_tasks(files, earlier, tasks);
+  if (table.writes_change_files() && !options.preserves_data) {
+    tasks.emplace_back([&] {
+      for (const FilePtr& file : leftovers.change_files.of(files, base, next)) {
+        sealed.entry.change_files.push_back(file->info);
+        sealed.new_objects.push_back(file->provisional);
+      }
+    });
+  }
   files.each(tasks.size(), [&](size_t i) { tasks[i](); });
-  sealed.entry.data = data.finish(sealed.state.files, sealed, settled);
-  sealed.entry.tombstones = tombstones.finish(sealed.state.tombstones, sealed, settled);
+  sealed.entry.data = data.finish(sealed.state.files, sealed, leftovers.settled);
+  sealed.entry.tombstones = tombstones.finish(sealed.state.tombstones, sealed, leftovers.settled);
   return sealed;
 }
 

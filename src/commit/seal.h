@@ -5,6 +5,7 @@
 #include <memory>
 #include <vector>
 
+#include "commit/change_files.h"
 #include "commit/settle.h"
 #include "state/state.h"
 
@@ -16,9 +17,18 @@ struct Sealed {
   std::vector<std::shared_ptr<Provisional>> new_objects;  // To keep if the entry commits.
 };
 
-// `settled` holds the work of the attempt before, which is reused where it still applies, and
-// receives this attempt's. One that `is_hurried` spends room in the entry to save an upload.
-Sealed seal(const Files& files, const State& base, const State& next, Settled& settled,
-            bool is_hurried);
+// The files of an attempt that has not committed, which the next reuses where they still apply.
+struct Leftovers {
+  Settled settled;
+  ChangeFiles change_files;
+};
+
+struct SealOptions {
+  bool preserves_data;
+  bool is_hurried;  // It spends room in the entry to save an upload.
+};
+
+Sealed seal(const Files& files, const State& base, const State& next, Leftovers& leftovers,
+            SealOptions options);
 
 }  // namespace keylake

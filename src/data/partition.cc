@@ -1,14 +1,17 @@
 #include "data/partition.h"
 
 #include <arrow/array.h>
+#include <arrow/array/builder_base.h>
 #include <arrow/compute/exec.h>
 #include <arrow/compute/row/grouper.h>
 #include <arrow/scalar.h>
 #include <arrow/table.h>
 
 #include "base/fail.h"
+#include "data/draft.h"
 #include "data/scalar_text.h"
 #include "data/tables.h"
+#include "data/types.h"
 
 namespace keylake {
 namespace {
@@ -51,6 +54,51 @@ std::vector<Partition> split_by_partition(const arrow::Table& rows, const Names&
     }
   }
   return partitions;
+}
+
+std::set<delta::PartitionValues> partitions_of(const Rows& rows, const delta::Schema& columns) {
+  std::set<delta::PartitionValues> partitions;
+  for (const auto& [file, positions] : rows) {
+    if (file->draft) {
+      for (const Partition& found :
+           split_by_partition(*keep(file->draft->rows(), positions), delta::names_of(columns)))
+        partitions.insert(found.values);
+      continue;
+    }
+    // Other writers spell the same value in other ways.
+    delta::PartitionValues values;
+    for (const delta::Field& column : columns) {
+      const std::string* text = find_partition_value(file->info, column.name);
+      values[column.name] = partition_text(
+          *parse_partition_value(text != nullptr ? *text : "", stored_type(column.type)),
+          column.name);
+    }
+    partitions.insert(std::move(values));
+  }
+  return partitions;
+}
+
+TablePtr partition_rows(const std::set<delta::PartitionValues>& partitions,
+                        const delta::Schema& columns) {
+  const SchemaPtr schema = stored_schema(columns);
+  arrow::ArrayVector values;
+  for (const auto& field : schema->fields()) {
+    const auto builder = must(arrow::MakeBuilder(field->type()));
+    for (const delta::PartitionValues& partition : partitions)
+      must(builder->AppendScalar(
+          *parse_partition_value(partition.at(field->name()), field->type())));
+    values.push_back(must(builder->Finish()));
+  }
+  return arrow::Table::Make(schema, values, columns.empty() ? 0 : std::ssize(partitions));
+}
+
+delta::PartitionValues partition_of(const arrow::Table& rows, int64_t row, const Names& columns) {
+  delta::PartitionValues values;
+  for (const std::string& name : columns) {
+    const auto value = must(find_column(rows, name)->GetScalar(row));
+    values[name] = value->is_valid ? scalar_text(*value).value_or("") : "";
+  }
+  return values;
 }
 
 void require_partitionable(const arrow::Table& rows, const Names& columns) {

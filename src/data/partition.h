@@ -1,12 +1,14 @@
 // Rows to partitions, and partition values to and from the log's text.
 #pragma once
 
+#include <set>
 #include <string>
 #include <vector>
 
 #include "base/row_set.h"
 #include "data/arrow.h"
 #include "delta/actions.h"
+#include "state/file.h"
 
 namespace keylake {
 
@@ -17,6 +19,14 @@ struct Partition {
 
 // With no `columns`, one partition holds every row.
 std::vector<Partition> split_by_partition(const arrow::Table& rows, const Names& columns);
+
+// The partitions that hold these rows, each once.
+std::set<delta::PartitionValues> partitions_of(const Rows& rows, const delta::Schema& columns);
+// A row for each, in stored types.
+TablePtr partition_rows(const std::set<delta::PartitionValues>& partitions,
+                        const delta::Schema& columns);
+// Of one row. A value that the log cannot hold counts as null.
+delta::PartitionValues partition_of(const arrow::Table& rows, int64_t row, const Names& columns);
 
 // Throws ConstraintViolation for a value that the log cannot hold.
 void require_partitionable(const arrow::Table& rows, const Names& columns);

@@ -48,7 +48,7 @@ class PlainFile::Stream final : public arrow::RecordBatchReader {
   explicit Stream(const PlainFile& file)
       : file_(file),
         pieces_(file.files_.pieces({file.file_, file.file_->all_rows()})),
-        schema_(file.read({file.file_, RowSet::range(0, 1)})->schema()) {}
+        schema_(file.read({file.file_, RowSet::range(0, pieces_.empty() ? 0 : 1)})->schema()) {}
 
   SchemaPtr schema() const override { return schema_; }
 
@@ -68,7 +68,10 @@ PlainFile::PlainFile(const Files& files, const std::string& name, std::string_vi
                      DefinitionPtr table)
     : files_(files), table_(std::move(table)) {
   const auto found = files.store()->inspect(name);
-  if (!found) fail<NotFound>("there is no such file in {}", files.store()->uri());
+  // Unlike the answer to a HEAD, that to a GET tells of a missing bucket.
+  if (!found && !files.store()->get(name, 1))
+    fail<NotFound>("there is no such file in {}", files.store()->uri());
+  if (!found) throw Unavailable("it is still being written");
   delta::FileInfo info;
   info.path = percent_encode(name, "-_.~=/");
   info.size = static_cast<int64_t>(found->size);
@@ -96,6 +99,8 @@ BatchPtr PlainFile::read(const FileRows& piece) const {
   std::vector<int> numbers(footer_->leaf_starts().size() - 1);
   std::iota(numbers.begin(), numbers.end(), 0);
   const std::vector<ColumnPtr> values = naming(*file_, [&] {
+    if (piece.positions.empty())
+      return std::vector(numbers.size(), must(arrow::ChunkedArray::MakeEmpty(arrow::null())));
     return read_row_group(*footer_, footer_->group_of(piece.positions.nth(0)), piece.positions,
                           numbers, files_.reader(*file_));
   });
@@ -134,7 +139,7 @@ bool PlainFile::has_stored_types() const {
 }
 
 std::optional<delta::FileInfo> PlainFile::as_it_is(const Deadline& deadline) const {
-  if (!has_stored_types()) return std::nullopt;
+  if (file_->rows == 0 || !has_stored_types()) return std::nullopt;
   std::optional<delta::PartitionValues> partition;
   const RowStream stream = fit_input(rows().stream(), table_->schema());
   while (const TablePtr some = stream()) {

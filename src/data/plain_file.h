@@ -20,7 +20,6 @@ class PlainFile {
   // The file as an `add` gives it, if every reader would find exactly the table's columns in it.
   // All its rows are read, and throw as an input's do.
   std::optional<delta::FileInfo> as_it_is(const Deadline& deadline) const;
-  bool empty() const { return file_->rows == 0; }
 
  private:
   class Stream;

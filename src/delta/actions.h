@@ -117,6 +117,8 @@ struct Entry {
   FileActions data;
   FileActions tombstones;  // Each file is a `domainMetadata` action, which readers pass over.
   std::map<std::string, int64_t> transactions;  // `txn` actions: the version by application.
+  std::map<std::string, std::optional<std::string>> domains;  // Nothing for one that is removed.
+  std::vector<FileInfo> change_files;                         // `cdc` actions.
   bool data_change = true;
 };
 

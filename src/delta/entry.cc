@@ -106,16 +106,25 @@ JsonWriter& write_add(JsonWriter& json, const FileAction& add, bool data_change)
   return json;
 }
 
+void write_domain(JsonWriter& json, std::string_view domain, std::string_view text, bool removed) {
+  begin_action(json, "domainMetadata").key("domain").string(domain);
+  end_action(json.key("configuration").string(text).key("removed").boolean(removed));
+}
+
 void write_tombstones(JsonWriter& json, const FileAction& action, bool removed) {
   JsonWriter file;
   write_add(file.begin_object().key("format").integer(kTombstoneFormat), action, false);
-  begin_action(json, "domainMetadata").key("domain").string(kTombstoneDomain + action.file.path);
-  end_action(
-      json.key("configuration").string(file.end_object().take()).key("removed").boolean(removed));
+  write_domain(json, kTombstoneDomain + action.file.path, file.end_object().take(), removed);
 }
 
 void parse_domain(const Json& json, Entry& entry) {
-  if (!json["domain"].string().starts_with(kTombstoneDomain)) return;
+  const std::string domain = json["domain"].string();
+  if (!domain.starts_with(kTombstoneDomain)) {
+    entry.domains[domain] = json["removed"].boolean()
+                                ? std::nullopt
+                                : std::optional(json.string_or_empty("configuration"));
+    return;
+  }
   JsonParser parser;
   const Json file = parser.parse(json["configuration"].string());
   if (file["format"].integer() != kTombstoneFormat)
@@ -141,8 +150,15 @@ std::string write_actions(const Entry& entry) {
     begin_action(json, "txn").key("appId").string(application).key("version").integer(version);
     end_action(json.key("lastUpdated").integer(entry.info.timestamp));
   }
+  for (const auto& [domain, text] : entry.domains)
+    write_domain(json, domain, text.value_or(""), !text);
+  for (const FileInfo& file : entry.change_files) {
+    write_file(begin_action(json, "cdc"), {file, std::nullopt}, /*data_change=*/false);
+    end_action(json.key("tags").string_map(file.tags));
+  }
   for (const FileAction& remove : entry.data.removes) {
     write_file(begin_action(json, "remove"), remove, entry.data_change);
+    if (!remove.file.tags.empty()) json.key("tags").string_map(remove.file.tags);
     json.key("deletionTimestamp").integer(entry.info.timestamp);
     end_action(json.key("extendedFileMetadata").boolean(true));
   }
@@ -203,6 +219,8 @@ Entry parse_entry(std::string_view text) {
         entry.metadata = parse_metadata(action);
       } else if (name == "domainMetadata") {
         parse_domain(action, entry);
+      } else if (name == "cdc") {
+        entry.change_files.push_back(parse_file(action).file);
       } else if (name == "txn") {
         entry.transactions[action["appId"].string()] = action["version"].integer();
       }

@@ -42,8 +42,8 @@ constexpr std::array kFeatures = {
             }},
     Feature{"checkConstraints", 3, false, Support::kWrite,
             [](const Metadata& table) { return has_property_under(table, kCheckPrefix); }},
-    Feature{"changeDataFeed", 4, false, Support::kRead,
-            [](const Metadata& table) { return is_on(table, "delta.enableChangeDataFeed"); }},
+    Feature{"changeDataFeed", 4, false, Support::kWrite,
+            [](const Metadata& table) { return is_on(table, kChangeFeedProperty); }},
     Feature{"generatedColumns", 4, false, Support::kRead,
             [](const Metadata& table) {
               return has_field_metadata(table, "delta.generationExpression");
@@ -99,10 +99,13 @@ bool is_on(const Metadata& metadata, const std::string& property) {
   return found != metadata.configuration.end() && equal_ignoring_case(found->second, "true");
 }
 
-Protocol protocol_for(const Metadata& metadata, const Protocol& current) {
+Protocol protocol_for(const Metadata& metadata, const Protocol& current, std::string_view also) {
+  const auto is_needed = [&](const Feature& feature) {
+    return feature.name == also || feature.in_use(metadata);
+  };
   Protocol protocol = current;
   for (const Feature& feature : kFeatures) {
-    if (!feature.in_use(metadata)) continue;
+    if (!is_needed(feature)) continue;
     protocol.min_writer_version =
         std::max<int64_t>(protocol.min_writer_version, feature.since_writer_version);
   }
@@ -110,7 +113,7 @@ Protocol protocol_for(const Metadata& metadata, const Protocol& current) {
   for (const Feature& feature : kFeatures) {
     const bool was_implied = current.min_writer_version < 7 &&
                              current.min_writer_version >= feature.since_writer_version;
-    if (!was_implied && !feature.in_use(metadata)) continue;
+    if (!was_implied && !is_needed(feature)) continue;
     protocol.writer_features.emplace(feature.name);
     if (!feature.binds_readers) continue;
     protocol.reader_features.emplace(feature.name);

@@ -15,13 +15,16 @@ inline const std::string kSequenceProperty = "keylake.sequenceBy";
 inline const std::string kTombstoneRetentionProperty = "keylake.tombstoneRetentionHours";
 inline const std::string kCheckPrefix = "delta.constraints.";
 inline const std::string kDeletionVectorsProperty = "delta.enableDeletionVectors";
+inline const std::string kChangeFeedProperty = "delta.enableChangeDataFeed";
+inline const std::string kViewProperty = "keylake.view";
 inline const std::string kAppendOnlyProperty = "delta.appendOnly";
 
 // Whether a property is "true".
 bool is_on(const Metadata& metadata, const std::string& property);
 
-// `current`, raised as little as will cover all that `metadata` uses.
-Protocol protocol_for(const Metadata& metadata, const Protocol& current = {});
+// `current`, raised as little as will cover all that `metadata` uses, and the feature `also`.
+Protocol protocol_for(const Metadata& metadata, const Protocol& current = {},
+                      std::string_view also = {});
 
 // These throw Unsupported, naming the feature.
 void require_readable(const Protocol& protocol, const Metadata& metadata);

@@ -31,12 +31,15 @@ VersionPtr Log::read_head() {
   if (!store_.is_remote()) return catch_up();
   std::unique_lock lock(mutex_);
   const uint64_t wanted = reads_begun_ + 1;
+  const uint64_t failures = failed_reads_;
   // A signal handler may ask on the reader's own thread.
   while (reader_ && reader_ != std::this_thread::get_id() && last_good_read_ < wanted) {
     files_.runtime().wait(read_ended_, lock, Deadline::kPoll);
     lock.unlock();
     Deadline::current().check();
     lock.lock();
+    // Or each waiter would in turn wait out the retries of a store that is down.
+    if (failed_reads_ != failures) throw Unavailable(read_failure_);
   }
   if (last_good_read_ >= wanted) return head_;
   const uint64_t number = ++reads_begun_;
@@ -50,7 +53,14 @@ VersionPtr Log::read_head() {
     reader_.reset();
     read_ended_.notify_all();
   });
-  head = catch_up();
+  try {
+    head = catch_up();
+  } catch (const Unavailable& error) {
+    const std::scoped_lock relock(mutex_);
+    ++failed_reads_;
+    read_failure_ = error.what();
+    throw;
+  }
   return {head};
 }
 

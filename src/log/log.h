@@ -63,6 +63,8 @@ class Log {
   std::optional<std::thread::id> reader_;
   uint64_t reads_begun_ = 0;
   uint64_t last_good_read_ = 0;
+  uint64_t failed_reads_ = 0;
+  std::string read_failure_;
 };
 
 }  // namespace keylake

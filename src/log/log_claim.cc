@@ -42,7 +42,7 @@ delta::CommitInfo Log::info_after(const Version& base) const {
 VersionPtr Log::claim(const Version& base, const delta::Entry& entry, State next) {
   Runtime& runtime = files_.runtime();
   const std::string text = delta::write_entry(entry);
-  Version version = Version::of_entry(base.number + 1, entry.info, text);
+  Version version = base.followed_by(entry, text);
   version.state = std::move(next);
   const auto won = std::make_shared<const Version>(std::move(version));
 

@@ -30,7 +30,8 @@ FileSet Replay::Paths::finish(FileSet set, const Files& files) && {
     }
     const LiveFile* known = set.find(id);
     const FilePtr file =
-        known != nullptr && known->file->info.size == slot.add->file.size
+        known != nullptr && known->file->info.size == slot.add->file.size &&
+                known->file->info.modification_time == slot.add->file.modification_time
             ? known->file
             : std::make_shared<const File>(files.describe(std::move(slot.add->file)));
     set.put(file, slot.add->vector ? files.mask_of(*file, *slot.add->vector) : Mask());
@@ -44,6 +45,7 @@ void Replay::apply(delta::Entry entry) {
   data_.apply(std::move(entry.data));
   tombstones_.apply(std::move(entry.tombstones));
   for (const auto& [application, number] : entry.transactions) marks_[application] = number;
+  for (auto& [domain, text] : entry.domains) domains_[domain] = std::move(text);
 }
 
 DefinitionPtr Replay::definition() const {
@@ -60,7 +62,8 @@ State Replay::finish(const Files& files) && {
   return {.definition = definition(),
           .files = std::move(data_).finish(base_.files, files),
           .tombstones = std::move(tombstones_).finish(base_.tombstones, files),
-          .marks = base_.marks.with(marks_)};
+          .marks = base_.marks.with(marks_),
+          .domains = base_.domains.with(domains_)};
 }
 
 }  // namespace keylake

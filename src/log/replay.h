@@ -49,6 +49,7 @@ class Replay {
   Paths data_;
   Paths tombstones_;
   MarkValues marks_;
+  Domains::Values domains_;
 };
 
 }  // namespace keylake

@@ -12,11 +12,12 @@ namespace keylake {
 struct Version {
   static constexpr size_t kEntryStartBytes = 128;
 
-  // With no state yet.
-  static Version of_entry(int64_t number, const delta::CommitInfo& info, std::string_view text) {
-    return {.number = number,
-            .timestamp = info.timestamp,
-            .entry_id = info.id,
+  // The version that an entry with this text leads to from this one, with no state yet.
+  Version followed_by(const delta::Entry& entry, std::string_view text) const {
+    return {.number = number + 1,
+            .defined_at = entry.metadata ? number + 1 : defined_at,
+            .timestamp = entry.info.timestamp,
+            .entry_id = entry.info.id,
             .entry_start = std::string(text.substr(0, kEntryStartBytes))};
   }
 
@@ -24,7 +25,8 @@ struct Version {
     return number == other.number && entry_start == other.entry_start;
   }
 
-  int64_t number = -1;  // Before the table exists.
+  int64_t number = -1;      // Before the table exists.
+  int64_t defined_at = -1;  // The metadata has been the same since this version.
   State state{};
   int64_t timestamp = 0;
   std::string entry_id{};     // Empty if another writer made the entry.

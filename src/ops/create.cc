@@ -36,6 +36,7 @@ DefinitionPtr define_table(TableDesign design, Runtime& runtime) {
     }
     set_property(metadata, name, value);
   }
+  if (design.view) metadata.configuration[delta::kViewProperty] = *design.view;
   if (design.deletion_vectors) set_property(metadata, delta::kDeletionVectorsProperty, "true");
   if (!design.primary_key.empty()) set_primary_key(metadata, design.primary_key);
   if (design.sequence_by) set_sequence(metadata, *design.sequence_by);

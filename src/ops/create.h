@@ -16,6 +16,7 @@ struct TableDesign {
   std::optional<std::string> sequence_by;
   bool deletion_vectors;
   StringMap properties;
+  std::optional<std::string> view{};  // The definition of a materialized view.
 };
 
 // Throws InvalidArgument if the design makes no sound table.

@@ -12,6 +12,8 @@
 namespace keylake {
 
 Edit Guard::plan(const State& state) {
+  if (!state.table().still_has(given_))
+    throw Conflict("the table's columns were replaced during the write; run it again");
   Edit edit = operation_->plan(state);
   if (count_rows(edit.show) == 0 && !edit.definition) return edit;
   const Definition& before = state.table();

@@ -19,8 +19,13 @@ class Operation : public Change {
 
 class Guard final : public Change {
  public:
-  Guard(const Files& files, std::unique_ptr<Operation> operation, Deadline deadline)
-      : files_(files), operation_(std::move(operation)), deadline_(std::move(deadline)) {}
+  // `given` are the table's columns to which the operation's input has been fitted.
+  Guard(const Files& files, std::unique_ptr<Operation> operation, Deadline deadline,
+        delta::Schema given = {})
+      : files_(files),
+        operation_(std::move(operation)),
+        deadline_(std::move(deadline)),
+        given_(std::move(given)) {}
 
   // Throws ConstraintViolation. New rows face every constraint, and a new constraint every row.
   Edit plan(const State& state) override;
@@ -45,6 +50,7 @@ class Guard final : public Change {
   const Files& files_;
   std::unique_ptr<Operation> operation_;
   Deadline deadline_;
+  delta::Schema given_;
   std::map<std::pair<FileId, uint64_t>, Rivals> rivals_;
   std::map<std::string, Check> checks_;  // By predicate.
 };

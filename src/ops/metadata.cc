@@ -8,6 +8,7 @@
 #include "delta/features.h"
 #include "expr/expression.h"
 #include "expr/value.h"
+#include "read/changed_rows.h"
 
 namespace keylake::ops {
 namespace {
@@ -177,6 +178,29 @@ void merge_columns(delta::Metadata& metadata, const delta::Schema& given) {
   merge_fields(metadata.schema, given);
 }
 
+void replace_columns(delta::Metadata& metadata, const delta::Schema& columns,
+                     const std::optional<Names>& partition_columns) {
+  const Definition old({}, metadata);
+  Names kept = old.primary_key();
+  if (old.sequence_by()) kept.push_back(*old.sequence_by());
+  metadata.schema = columns;
+  try {
+    select_columns(columns, kept);
+    for (const Names& unique : old.unique()) key_names(metadata, unique);
+  } catch (const InvalidArgument& error) {
+    error.rethrow_in("the table's keys stay, so the new columns must include theirs");
+  }
+  for (delta::Field& column : metadata.schema) {
+    if (has_name(kept, column.name)) column = *delta::find_field(old.schema(), column.name);
+  }
+  Names partitioning = partition_columns.value_or(old.partition_columns());
+  if (!partition_columns)
+    std::erase_if(partitioning, [&](const std::string& name) {
+      return delta::find_field(columns, name) == nullptr;
+    });
+  set_partitions(metadata, partitioning);
+}
+
 void set_property(delta::Metadata& metadata, const std::string& name,
                   const std::optional<std::string>& value) {
   const std::string lower = to_lower(name);
@@ -196,7 +220,16 @@ void set_property(delta::Metadata& metadata, const std::string& name,
 DefinitionPtr define(delta::Metadata metadata, const delta::Protocol& current) {
   const delta::Protocol protocol = delta::protocol_for(metadata, current);
   delta::require_writable(protocol, metadata);
+  if (delta::is_on(metadata, delta::kChangeFeedProperty)) require_feedable(metadata.schema);
   return std::make_shared<const Definition>(protocol, std::move(metadata));
+}
+
+DefinitionPtr with_domains(const Definition& table) {
+  const delta::Protocol protocol =
+      delta::protocol_for(table.metadata(), table.protocol(), "domainMetadata");
+  return protocol == table.protocol()
+             ? nullptr
+             : std::make_shared<const Definition>(protocol, table.metadata());
 }
 
 }  // namespace keylake::ops

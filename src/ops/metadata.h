@@ -21,11 +21,19 @@ void add_columns(delta::Metadata& metadata, const delta::Schema& columns);
 // has no type, because all its values are null, is left out.
 void merge_columns(delta::Metadata& metadata, const delta::Schema& given);
 
+// Gives the table these columns in place of its own. Those of its key and sequence keep their
+// types. With no `partition_columns`, the old ones stay as far as they can.
+void replace_columns(delta::Metadata& metadata, const delta::Schema& columns,
+                     const std::optional<Names>& partition_columns);
+
 // Nothing removes the property.
 void set_property(delta::Metadata& metadata, const std::string& name,
                   const std::optional<std::string>& value);
 
 // With the protocol that it needs. Throws Unsupported if keylake could not then write the table.
 DefinitionPtr define(delta::Metadata metadata, const delta::Protocol& current);
+
+// The same table, with the feature that domains need. Null if it has that already.
+DefinitionPtr with_domains(const Definition& table);
 
 }  // namespace keylake::ops

@@ -15,7 +15,7 @@ class Once final : public Change {
       : application_(std::move(application)), number_(number), write_(std::move(write)) {}
 
   Edit plan(const State& state) override {
-    if (state.marks.reached(application_, number_)) return {.replayed = true};
+    if (state.has_reached(application_, number_)) return {.replayed = true};
     Edit edit = write_->plan(state);
     edit.marks[application_] = std::max(edit.marks[application_], number_);
     for (delta::StatementInfo& statement : edit.statements) {

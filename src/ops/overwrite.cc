@@ -12,7 +12,10 @@ Edit Overwrite::plan(const State& state) {
   Rows replaced = range.select(state.files);
   State rest = state;
   rest.files = state.files.without(replaced);
+  const DefinitionPtr redefined = redefine_ ? redefine_(state.table()) : nullptr;
+  if (redefined) rest.definition = redefined;
   Edit edit = insert_->plan(rest);
+  edit.definition = redefined;
 
   const Rows strays = edit.show - range.select(FileSet().with(edit.show));
   if (!strays.empty()) {

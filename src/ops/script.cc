@@ -10,16 +10,19 @@ Edit Script::plan(const State& state) {
   State reached = state;
   std::vector<delta::StatementInfo> statements;
   bool blind = true;
+  bool alone = false;
   bool replayed = false;
   for (const auto& step : steps_) {
     Edit edit = step->plan(reached);
     reached = reached.with(edit);
     blind = blind && edit.blind;
+    alone = alone || edit.alone;
     replayed = replayed || edit.replayed;
     std::ranges::move(edit.statements, std::back_inserter(statements));
   }
   Edit net = diff(state, reached);
   net.blind = blind;
+  net.alone = alone;
   net.replayed = replayed && net.empty();
   net.statements = std::move(statements);
   return net;

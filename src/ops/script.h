@@ -46,4 +46,17 @@ class Precondition final : public Change {
   std::function<void(const State&)> require_;
 };
 
+// A step that does nothing while `is_off` says so.
+class Unless final : public Change {
+ public:
+  Unless(std::function<bool()> is_off, std::unique_ptr<Change> step)
+      : is_off_(std::move(is_off)), step_(std::move(step)) {}
+
+  Edit plan(const State& state) override { return is_off_() ? Edit() : step_->plan(state); }
+
+ private:
+  std::function<bool()> is_off_;
+  std::unique_ptr<Change> step_;
+};
+
 }  // namespace keylake::ops

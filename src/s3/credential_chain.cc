@@ -10,6 +10,7 @@
 #include <arrow/util/logging.h>
 
 #include "base/fail.h"
+#include "runtime/deadline.h"
 #include "runtime/fork.h"
 
 namespace keylake::s3 {
@@ -65,6 +66,7 @@ Credentials chain_credentials() {
     Credentials found{chain.GetAccessKey(), secret, chain.GetSessionToken()};
     if (chain.GetSecretKey() == secret || tries == 2) return found;
   }
+  Deadline::current().check();
   throw Unavailable(
       "no AWS credentials were found; give AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, set up a "
       "profile or a role, or set AWS_SKIP_SIGNATURE for a public bucket");

@@ -109,6 +109,7 @@ class S3Store final : public Store, public std::enable_shared_from_this<S3Store>
   }
 
   void sync(const std::string& /*folder*/) override {}
+  void sync_object(const std::string& /*name*/) override {}
 
   void discard(const std::string& name) noexcept override {
     runtime_->spawn([client = shared_client(), name] { client->send({"DELETE", name}); });

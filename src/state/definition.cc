@@ -77,6 +77,17 @@ bool Definition::writes_deletion_vectors() const {
          protocol_.writer_features.contains("deletionVectors");
 }
 
+bool Definition::writes_change_files() const {
+  return delta::is_on(metadata_, delta::kChangeFeedProperty);
+}
+
+bool Definition::still_has(const delta::Schema& columns) const {
+  return std::ranges::all_of(columns, [&](const delta::Field& old) {
+    const delta::Field* column = delta::find_field(schema(), old.name);
+    return column != nullptr && delta::widens(old.type, column->type);
+  });
+}
+
 bool Definition::append_only() const { return delta::is_on(metadata_, delta::kAppendOnlyProperty); }
 
 delta::Schema select_columns(const delta::Schema& schema, const Names& names) {

@@ -26,11 +26,15 @@ class Definition {
   StringMap checks() const;
 
   bool writes_deletion_vectors() const;
+  bool writes_change_files() const;
   bool append_only() const;
   std::chrono::hours tombstone_retention() const;
 
   // Whether the two have the same columns, keys and partitioning.
   bool has_layout_of(const Definition& other) const;
+
+  // Whether a row with these columns, some of an earlier definition's, is still a row of this one.
+  bool still_has(const delta::Schema& columns) const;
 
  private:
   delta::Protocol protocol_;

@@ -16,7 +16,7 @@ void compare(const FileSet& before, const FileSet& after, Rows& died, Rows& born
 }  // namespace
 
 bool Edit::empty() const {
-  return !definition && marks.empty() &&
+  return !definition && marks.empty() && domains.empty() &&
          count_rows(hide) + count_rows(show) + count_rows(forget) + count_rows(bury) == 0;
 }
 
@@ -24,7 +24,8 @@ State State::with(const Edit& edit) const {
   return {.definition = edit.definition ? edit.definition : definition,
           .files = files.without(edit.hide).with(edit.show),
           .tombstones = tombstones.without(edit.forget).with(edit.bury),
-          .marks = marks.with(edit.marks)};
+          .marks = marks.with(edit.marks),
+          .domains = domains.with(edit.domains)};
 }
 
 const Definition& State::table() const {
@@ -33,7 +34,8 @@ const Definition& State::table() const {
 }
 
 Edit diff(const State& before, const State& after) {
-  Edit edit{.marks = after.marks.since(before.marks)};
+  Edit edit{.marks = after.marks.since(before.marks),
+            .domains = after.domains.since(before.domains)};
   if (after.definition != before.definition) edit.definition = after.definition;
   compare(before.files, after.files, edit.hide, edit.show);
   compare(before.tombstones, after.tombstones, edit.forget, edit.bury);

@@ -1,13 +1,13 @@
-// A table's state: a definition, a set of live row addresses, and marks. It is a value, cheap to
-// copy. Delta's `remove` actions are no part of it.
+// A table's state: a definition, a set of live row addresses, and named cells. It is a value, cheap
+// to copy. Delta's `remove` actions are no part of it.
 #pragma once
 
 #include <vector>
 
 #include "delta/actions.h"
+#include "state/cells.h"
 #include "state/definition.h"
 #include "state/file_set.h"
-#include "state/marks.h"
 
 namespace keylake {
 
@@ -18,10 +18,13 @@ struct Edit {
   Rows forget{};  // The same for tombstones.
   Rows bury{};
   MarkValues marks{};
+  Domains::Values domains{};
   DefinitionPtr definition{};
 
-  bool blind = false;     // It only adds rows, and would add them to any state.
-  bool replayed = false;  // A write was left out, because its mark had been reached.
+  bool blind = false;           // It only adds rows, and would add them to any state.
+  bool replayed = false;        // A write was left out, because its mark had been reached.
+  bool alone = false;           // It shares no entry with other writes.
+  bool preserves_data = false;  // It only moves rows: Delta's dataChange = false.
   std::vector<delta::StatementInfo> statements{};  // For the receipt and the history.
 
   // Whether it leaves every state as it is.
@@ -33,8 +36,13 @@ struct State {
   FileSet files{};             // A file stays while any of its rows is live.
   FileSet tombstones{};        // Their rows are the keys and sequences of sequenced deletes.
   Marks marks{};
+  Domains domains{};
 
   State with(const Edit& edit) const;
+
+  bool has_reached(const std::string& application, int64_t number) const {
+    return marks.get(application, kNoMark) >= number;
+  }
 
   // The definition; throws NotFound if there is none.
   const Definition& table() const;

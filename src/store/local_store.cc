@@ -157,6 +157,15 @@ class LocalStore final : public Store {
     if (durable_) sync_folder(path_of(folder));
   }
 
+  void sync_object(const std::string& name) override {
+    if (!durable_) return;
+    const auto file = Descriptor::open(path_of(name), O_RDONLY);
+    if (!file) fail<NotFound>("the file {} is missing", name);
+    file->sync();
+    sync_way_to(parent_of(path_of(name)));
+    sync_folder(parent_of(path_of(name)));
+  }
+
   void discard(const std::string& name) noexcept override {
     const Span span = meter().request(*runtime_, Verb::kDelete, name);
     unlink(path_of(name).c_str());

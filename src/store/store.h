@@ -68,6 +68,8 @@ class Store {
   virtual bool create(const std::string& name, std::string_view bytes) = 0;
   // Makes durable the objects in `folder` that others have created.
   virtual void sync(const std::string& folder) = 0;
+  // The same for one object that another program wrote, which may have synced nothing.
+  virtual void sync_object(const std::string& name) = 0;
   // Tries to remove an object, perhaps later; one that stays is only litter.
   virtual void discard(const std::string& name) noexcept = 0;
 

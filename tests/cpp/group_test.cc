@@ -136,5 +136,17 @@ TEST_P(GroupCommit, AWaiterCanLeave) {
   EXPECT_EQ(content(), (Content{{1000, "first"}}));
 }
 
+TEST_P(GroupCommit, AnOverwriteThatIsCancelledWhileItWaitsPublishesNothing) {
+  const Cancel cancel;
+  while_busy([&] {
+    a = enqueue(Overwrite{batch_of({})}, {.cancel = cancel});
+    b = enqueue(Insert{batch_of({{2, "b"}})});
+    cancel.cancel();
+  });
+  EXPECT_THROW(a.get(), Cancelled);
+  EXPECT_EQ(b.get().version, 2);
+  EXPECT_EQ(content(), (Content{{2, "b"}, {1000, "first"}}));
+}
+
 }  // namespace
 }  // namespace keylake::testing

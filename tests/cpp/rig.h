@@ -56,6 +56,7 @@ class WatchedStore final : public Store {
   std::unique_ptr<Upload> upload(const std::string& name) override;
   bool create(const std::string& name, std::string_view bytes) override;
   void sync(const std::string& folder) override { real_->sync(folder); }
+  void sync_object(const std::string& name) override { real_->sync_object(name); }
   void discard(const std::string& name) noexcept override { real_->discard(name); }
   std::unique_ptr<Turn> take_turn(Duration /*patience*/, const Deadline& /*deadline*/) override {
     return nullptr;

@@ -5,6 +5,7 @@ import signal
 import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import pytest
 
@@ -195,6 +196,9 @@ def test_a_timeout_ends_a_write_at_any_stage(direct, proxy, through_proxy, stall
     writes = [
         lambda: table.upsert(pairs((1, "b")), timeout=0.2),
         lambda: table.update({"v": "'b'"}, timeout=0.2),
+        lambda: (
+            table.transaction(timeout=0.2).get([1]) and table.upsert(pairs((1, "b")), timeout=0.2)
+        ),
         lambda: table.commit(direct.stage(pairs((2, "b"))), timeout=0.2),
     ]
     for write in writes:
@@ -213,6 +217,38 @@ def test_ctrl_c_ends_a_stalled_write(direct, proxy, through_proxy, stalled):
     with pytest.raises(KeyboardInterrupt) as caught:
         table.insert(pairs((2, "b")))
     assert (caught.value.__notes__, direct.version) == (["keylake: nothing was committed"], 1)
+
+
+def test_a_timeout_binds_a_delete_by_keys_from_its_start(table, proxy):
+    proxy.rule = lambda _: hang
+    with pytest.raises(keylake.Cancelled):
+        table.delete(keys=[1], timeout=0.2)
+
+
+def test_threads_share_the_failure_of_a_store_that_is_down(table, proxy):
+    proxy.latency, proxy.rule = {"GET": 0.2}, lambda _: answer(503)
+    proxy.take_log()
+    with ThreadPoolExecutor(8) as pool:
+        calls = [pool.submit(table.count) for _ in range(8)]
+    assert {type(call.exception()) for call in calls} == {keylake.Unavailable}
+    assert len(proxy.take_log()) <= 12
+
+
+def test_impatient_threads_do_not_starve_a_patient_one(table, proxy):
+    proxy.latency, done = {"PUT": 0.4}, threading.Event()
+
+    def pester():
+        while not done.is_set():
+            with suppress(keylake.Cancelled):
+                table.upsert(pairs((2, "b")), timeout=0.3)
+
+    with ThreadPoolExecutor(4) as pool:
+        for _ in range(4):
+            pool.submit(pester)
+        try:
+            assert table.insert(pairs((3, "c")), timeout=30).inserted == 1
+        finally:
+            done.set()
 
 
 def unknown(table, proxy, fault, later=reset, **options):

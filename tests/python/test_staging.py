@@ -84,6 +84,13 @@ def test_a_part_never_commits_twice(make, primary_key):
     assert content(table) == [(2, "b")]
 
 
+def test_a_replayed_commit_still_records_its_mark(new_table):
+    table = new_table()
+    table.commit(part := table.stage(pairs((1, "a"))))
+    assert table.commit(part, txn="label").replayed
+    assert table.marks() == {"label": 0}
+
+
 def commit_part(_, table, part):
     return table.commit([part]).replayed
 
@@ -201,6 +208,7 @@ def test_old_timestamps_in_a_plain_file_are_in_utc(new_table):
         (pairs((1, "taken")), keylake.DuplicateKey, "already in the table"),
         (pairs((2, "a"), (2, "b")), keylake.DuplicateKey, "more than once"),
         (pairs((None, "a")), keylake.ConstraintViolation, "id"),
+        (pa.table({"zz": pa.array([], "string")}), keylake.InvalidArgument, "'zz'"),
         (pa.table({"id": [2]}), keylake.InvalidArgument, "lacks the column 'v'"),
         (pa.table({"id": [2], "v": ["a"], "w": [1]}), keylake.InvalidArgument, "'w'"),
     ],

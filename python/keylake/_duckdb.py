@@ -1,0 +1,105 @@
+"""Runs a query on DuckDB, over scans of ours."""
+
+import json
+import os
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+import pyarrow as pa
+
+from keylake._errors import InvalidArgument, Unsupported
+
+Rescan = Callable[[], pa.RecordBatchReader]
+
+_BATCH_ROWS = 128 * 1024
+_idle = threading.local()
+# A fork must neither use its parent's connections nor close them.
+_inherited: list[Any] = []
+
+
+class _Relation:
+    """DuckDB asks for a stream each time that a query names the table."""
+
+    def __init__(self, rescan: Rescan, failures: list[BaseException]) -> None:
+        self._rescan = rescan
+        self._failures = failures
+        self._unread: list[pa.RecordBatchReader] = [rescan()]
+        self._schema = self._unread[0].schema
+
+    def __arrow_c_schema__(self) -> Any:
+        return self._schema.__arrow_c_schema__()
+
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> Any:
+        return pa.RecordBatchReader.from_batches(self._schema, self._batches()).__arrow_c_stream__()
+
+    def _batches(self) -> Iterator[pa.RecordBatch]:
+        try:
+            yield from self._unread.pop() if self._unread else self._rescan()
+        except Exception as error:
+            self._failures.append(error)
+            raise
+
+
+def _duckdb() -> Any:
+    try:
+        import duckdb
+    except ImportError:
+        raise Unsupported("this needs DuckDB: pip install 'keylake[sql]'") from None
+    return duckdb
+
+
+@contextmanager
+def connection() -> Iterator[Any]:
+    """It reads no files and no variables. Making one takes longer than a small query does."""
+    pid, found = vars(_idle).pop("connection", (None, None))
+    if pid != os.getpid():
+        _inherited.append(found)
+        found = _duckdb().connect(config={"autoinstall_known_extensions": False})
+        found.execute("SET TimeZone = 'UTC'; SET python_enable_replacements = false")
+        found.execute("SET enable_external_access = false; SET enable_progress_bar = false")
+    yield found
+    _idle.connection = os.getpid(), found
+
+
+def parse(query: str) -> dict[str, Any]:
+    """DuckDB's own tree of one SELECT."""
+    with connection() as database:
+        [text] = database.execute("SELECT json_serialize_sql(?::VARCHAR)", [query]).fetchone()
+    tree = json.loads(text)
+    if tree["error"] or len(tree["statements"]) != 1:
+        raise InvalidArgument(f"the query must be one SELECT: {tree.get('error_message', query)}")
+    return tree["statements"][0]["node"]
+
+
+def unsteady_functions() -> set[str]:
+    """Those that can give another value for the same arguments."""
+    with connection() as database:
+        found = database.execute(
+            "SELECT function_name FROM duckdb_functions() WHERE stability <> 'CONSISTENT' "
+            "AND function_name <> 'error' "
+            "OR macro_definition SIMILAR TO '.*(current_|now|random).*'"
+        ).fetchall()
+    return {name for [name] in found}
+
+
+def run(query: str, tables: Mapping[str, Rescan]) -> pa.RecordBatchReader:
+    """A failure of one of our scans is raised as it was."""
+    failures: list[BaseException] = []
+
+    def results() -> Iterator[Any]:
+        try:
+            with connection() as database:
+                for name, rescan in tables.items():
+                    database.register(name, _Relation(rescan, failures))
+                reader = database.execute(query).to_arrow_reader(_BATCH_ROWS)
+                yield reader.schema
+                yield from reader
+                for name in tables:
+                    database.unregister(name)
+        except (_duckdb().Error, pa.ArrowException, OSError) as error:
+            raise (failures or [InvalidArgument(f"the query failed: {error}")])[0] from None
+
+    rest = results()
+    return pa.RecordBatchReader.from_batches(next(rest), rest)

@@ -1,0 +1,136 @@
+"""Materialized views, whose queries run on DuckDB."""
+
+import os
+from collections.abc import Mapping, Sequence
+from functools import cached_property, partial
+from typing import Any, Unpack
+
+import pyarrow as pa
+
+from keylake import _arguments, _core, _duckdb, _lineage
+from keylake._arguments import Names, WriteOptions, write_options
+from keylake._errors import InvalidArgument
+from keylake._reader import batches
+from keylake._records import Refresh, ViewStatus
+from keylake._table import Table
+
+
+class _Query:
+    def __init__(self, text: str) -> None:
+        self.text = text
+
+    @cached_property
+    def tree(self) -> _lineage.Node:
+        return _duckdb.parse(self.text)
+
+    def __call__(self, inputs: Mapping[str, _core.ViewInput]) -> pa.RecordBatchReader:
+        for name, each in inputs.items():
+            columns = _lineage.needed_columns(self.tree, name, each.snapshot.schema().names)
+            if columns is not None:
+                each.options.columns = columns
+        return _duckdb.run(self.text, {name: partial(_scan, each) for name, each in inputs.items()})
+
+
+def _scan(source: _core.ViewInput) -> pa.RecordBatchReader:
+    return batches(source.snapshot.scan(source.options))
+
+
+class View(Table):
+    """A table that holds the result of a query. Get one from `create_view` or `open_view`."""
+
+    def __init__(
+        self, view: _core.View, options: _core.OpenOptions, sources: Mapping[str, Table]
+    ) -> None:
+        super().__init__(view.table(), options)
+        self._view = view
+        self._given_sources = dict(sources)
+        self._query = _Query(view.definition().query)
+
+    @property
+    def query(self) -> str:
+        return self._query.text
+
+    def status(self) -> ViewStatus:
+        """Whether it equals its query, and the partitions that are known not to."""
+        found = self._view.status()
+        return {"is_fresh": found["is_fresh"], "stale": found["stale"].to_pylist()}
+
+    def refresh(
+        self,
+        partitions: Sequence[Mapping[str, Any]] | None = None,
+        full: bool = False,
+        **options: Unpack[WriteOptions],
+    ) -> Refresh:
+        """Recompute what the sources' changes have touched, or with `full=True` all of it.
+
+        `partitions` is a list of {"column": value}; the others are then left as they are.
+        """
+        wanted = None if partitions is None else self._rows(partitions)
+        done = self._view.refresh(self._query, wanted, bool(full), write_options(options))
+        return Refresh(**done | {name: done[name].to_pylist() for name in ("stale", "recomputed")})
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        _, arguments = super().__reduce__()
+        return open_view, (*arguments, self._given_sources)
+
+    def __repr__(self) -> str:
+        return f"keylake.View({self.uri!r})"
+
+
+def create_view(
+    uri: str | os.PathLike[str],
+    query: str,
+    sources: Mapping[str, Table],
+    primary_key: Names | None = None,
+    partition_by: Names | None = None,
+    deletion_vectors: bool = True,
+    properties: Mapping[str, str] | None = None,
+    exist_ok: bool = False,
+    storage_options: Mapping[str, str] | None = None,
+    durable: bool = True,
+    cache_bytes: int | None = None,
+    **options: Unpack[WriteOptions],
+) -> View:
+    """Make a table with the columns and rows of a DuckDB query over `sources`, by their names."""
+    natives = _natives(sources)
+    run = _Query(_arguments.expression("the query", query))
+    design = _arguments.create_options(
+        primary_key, partition_by, None, None, deletion_vectors, properties, exist_ok
+    )
+    columns = {name: source.schema.names for name, source in sources.items()}
+    drivers = _lineage.copied_columns(run.tree, columns, _duckdb.unsteady_functions())
+
+    def merit(source: str) -> tuple[bool, bool, bool]:
+        copied = set(map(str.lower, drivers[source]))
+        wanted = design.partition_by, design.primary_key
+        has_partitions, has_key = (set(map(str.lower, names)) <= copied for names in wanted)
+        return bool(copied), has_partitions, has_key
+
+    driver = max(drivers, key=merit, default="")
+    definition = _core.ViewDefinition(query, {}, driver, drivers.get(driver, {}))
+    access = _arguments.open_options(storage_options, durable, cache_bytes)
+    view = _core.View.create(
+        _arguments.path(uri), definition, natives, run, design, access, write_options(options)
+    )
+    return View(view, access, sources)
+
+
+def open_view(
+    uri: str | os.PathLike[str],
+    storage_options: Mapping[str, str] | None = None,
+    durable: bool = True,
+    cache_bytes: int | None = None,
+    sources: Mapping[str, Table] | None = None,
+) -> View:
+    """Open a view. A source that is not given is opened where it was, with the same options."""
+    access = _arguments.open_options(storage_options, durable, cache_bytes)
+    given = sources or {}
+    return View(_core.View.open(_arguments.path(uri), access, _natives(given)), access, given)
+
+
+def _natives(sources: Mapping[str, Table]) -> dict[str, _core.Table]:
+    if not isinstance(sources, Mapping) or not all(
+        isinstance(name, str) and isinstance(source, Table) for name, source in sources.items()
+    ):
+        raise InvalidArgument(f"sources must map names to tables, not be {sources!r}")
+    return {name: source._native for name, source in sources.items()}

@@ -1,0 +1,265 @@
+#include "keylake/view.h"
+
+#include <algorithm>
+
+#include <arrow/table.h>
+
+#include "api/handle.h"
+#include "api/prepare.h"
+#include "base/fail.h"
+#include "data/partition.h"
+#include "data/row_streams.h"
+#include "data/tables.h"
+#include "data/types.h"
+#include "delta/features.h"
+#include "expr/expression.h"
+#include "ops/script.h"
+#include "ops/set_domain.h"
+#include "read/one_of.h"
+#include "stream/staleness.h"
+
+namespace keylake {
+namespace {
+
+using detail::Access;
+using Sources = std::map<std::string, Table>;
+
+// One version of each source. A commit that comes later is left for the next refresh.
+struct Pins {
+  explicit Pins(const Sources& sources) {
+    for (const auto& [name, source] : sources) {
+      const Snapshot snapshot = source.snapshot();
+      Engine& engine = *Access::handle(source)->engine();
+      const VersionPtr& head = Access::version(snapshot);
+      engine.log.sync(*head);
+      inputs.emplace(name, ViewInput{snapshot, {}});
+      pinned.emplace(name, PinnedSource{engine.files, engine.log, head});
+      versions[name] = {head->state.table().metadata().id, head->number};
+    }
+  }
+
+  std::map<std::string, ViewInput> inputs;
+  PinnedSources pinned;
+  SourceVersions versions;
+};
+
+std::unique_ptr<Change> recording(const DomainValue& seen, const Progress& progress) {
+  return std::make_unique<ops::SetDomain>(
+      delta::kViewProperty,
+      ops::SetDomain::compare_and_set(seen, progress.text(), "another refresh came first"),
+      delta::StatementInfo{"REFRESH"});
+}
+
+// For a query that cannot be asked for only these rows.
+Data rows_meeting(const Data& data, const Definition& view, const Condition& condition,
+                  int64_t now) {
+  const auto test = expr::Expression::predicate(
+      expr::Formula(condition.text),
+      {.target = view.schema(), .constants = {condition.parameters, now}});
+  const auto filter = [test](const TablePtr& rows) {
+    return take(rows, test.matches({rows->columns(), rows->num_rows()}, Deadline::current()));
+  };
+  return as_reader(stored_schema(view.schema()),
+                   transform(fit_input(data.stream(), view.schema()), filter));
+}
+
+// One look at a view and its sources, and at what a refresh would do.
+class Survey {
+ public:
+  Survey(const MaterializedView& view, VersionPtr head)
+      : view_(view),
+        head_(std::move(head)),
+        table_(head_->state.table()),
+        partition_columns_(select_columns(table_.schema(), table_.partition_columns())),
+        seen_(head_->state.domains.get(delta::kViewProperty, std::nullopt)),
+        progress_(Progress::parse(seen_)),
+        pins_(view.sources()),
+        staleness_(table_, view.definition(), progress_, pins_.pinned) {
+    if (definition_of(table_) != view.definition())
+      throw InvalidArgument("the view has been defined anew; open it again");
+  }
+
+  // Once the partitions `done` have been refreshed.
+  ViewStatus status(const Partitions& done) const {
+    Rows files;
+    head_->state.files.for_each([&](const LiveFile& live) { files.push_back({live.file, {}}); });
+    Partitions stale = staleness_.stale_partitions(partitions_of(files, partition_columns_));
+    std::erase_if(
+        stale, [&](const delta::PartitionValues& partition) { return done.contains(partition); });
+    // Otherwise the query may have partitions that the view has not heard of.
+    const bool knows_all = staleness_.whole_reason().empty() &&
+                           (staleness_.knows_partitions() || staleness_.groups()->num_rows() == 0);
+    return {.is_fresh = knows_all && stale.empty(),
+            .stale_partitions = partition_rows(stale, partition_columns_)};
+  }
+
+  // Chooses what to recompute, and the progress that goes with it.
+  Refresh plan(const std::optional<Partitions>& wanted, bool full) {
+    Refresh refresh;
+    if (!wanted) {
+      refresh.status.stale_partitions = partition_rows({}, partition_columns_);
+      refresh.whole_reason = full ? "a full refresh was asked for" : staleness_.whole_reason();
+      refresh.recomputed =
+          refresh.whole_reason.empty() ? staleness_.groups() : partition_rows({}, {});
+    } else {
+      Partitions due = *wanted;
+      const Partitions stale = staleness_.stale_partitions(due);
+      std::erase_if(due, [&](const delta::PartitionValues& partition) {
+        return !full && !stale.contains(partition);
+      });
+      refresh.status = status(*wanted);
+      refresh.recomputed = partition_rows(due, partition_columns_);
+      if (!due.empty() && !staleness_.knows_partitions())
+        refresh.whole_reason = "the query does not tie its partitions to rows of a source";
+      for (const delta::PartitionValues& partition : *wanted) {
+        if (progress_.of(partition) != pins_.versions) progress_.ahead[partition] = pins_.versions;
+      }
+    }
+    if (refresh.status.is_fresh) progress_ = {.base = pins_.versions, .ahead = {}};
+    return refresh;
+  }
+
+  std::unique_ptr<Change> change_for(const Refresh& refresh, const ViewQuery& query,
+                                     const Files& files, const Deadline& deadline) {
+    auto script = std::make_unique<ops::Script>();
+    script->add(recording(seen_, progress_));
+    const bool is_whole = !refresh.whole_reason.empty();
+    const bool has_range = refresh.recomputed->num_rows() > 0;
+    if (!is_whole && !has_range) return script;
+    if (!is_whole) {
+      const Condition input = one_of(*staleness_.in_driver(refresh.recomputed));
+      pins_.inputs.at(view_.definition().driver).options = {.where = input.text,
+                                                            .params = input.parameters};
+    }
+    Overwrite overwrite{.data = query(pins_.inputs)};
+    if (has_range) {
+      const Condition range = one_of(*refresh.recomputed);
+      if (is_whole) overwrite.data = rows_meeting(overwrite.data, table_, range, time_now(files));
+      overwrite.where = range.text;
+      overwrite.params = range.parameters;
+    }
+    script->add(prepare(overwrite, files, head_->state.definition, deadline, time_now(files)));
+    return script;
+  }
+
+ private:
+  const MaterializedView& view_;
+  const VersionPtr head_;
+  const Definition& table_;
+  const delta::Schema partition_columns_;
+  const DomainValue seen_;
+  Progress progress_;
+  Pins pins_;
+  const Staleness staleness_;
+};
+
+Partitions partitions_named(const Data& data, const Definition& view) {
+  const Names& names = view.partition_columns();
+  if (names.empty()) throw InvalidArgument("the view has no partitions");
+  for (const std::string& given : data.schema()->field_names()) {
+    if (!has_name(names, given))
+      fail<InvalidArgument>("'{}' is not among the partition columns, {}", given,
+                            quoted_list(names));
+  }
+  Partitions partitions;
+  const RowStream stream = fit_input(data.stream(), select_columns(view.schema(), names));
+  while (const TablePtr rows = stream()) {
+    for (const Partition& partition : split_by_partition(*rows, names))
+      partitions.insert(partition.values);
+  }
+  return partitions;
+}
+
+}  // namespace
+
+MaterializedView MaterializedView::create(const std::string& uri, ViewDefinition definition,
+                                          Sources sources, const ViewQuery& query,
+                                          const CreateOptions& create, const OpenOptions& open,
+                                          const WriteOptions& write) {
+  return detail::on_table(uri, [&] {
+    if (sources.empty()) throw InvalidArgument("a view needs a source");
+    if (create.load || create.sequence_by)
+      throw InvalidArgument("a view's rows are its query's, with no load or sequence_by");
+    definition.sources.clear();
+    for (const auto& [name, source] : sources) definition.sources[name] = source.uri();
+    const detail::Handle target(uri, open);
+    const Pins pins(sources);
+    for (const auto& [name, source] : sources) detail::sync_for(target, *Access::handle(source));
+    const Data rows = query(pins.inputs);
+    ops::TableDesign design = detail::design_of(*rows.schema(), create);
+    design.view = definition_text(definition);
+    const auto load = [&](const Files& files, const DefinitionPtr& table,
+                          const Deadline& deadline) {
+      auto script = std::make_unique<ops::Script>();
+      script->add(recording(std::nullopt, {.base = pins.versions, .ahead = {}}));
+      script->add(prepare(Insert{rows}, files, table, deadline, time_now(files)));
+      return script;
+    };
+    try {
+      return MaterializedView(Access::create(uri, design, /*exist_ok=*/false, load, open, write),
+                              definition, sources);
+    } catch (const AlreadyExists&) {
+      if (!create.exist_ok) throw;
+    }
+    const Table found = Table::open(uri, open);
+    const State state = Access::version(found.snapshot())->state;
+    ops::require_creatable(state, *ops::define_table(design, *system_runtime()), /*exist_ok=*/true);
+    if (found.properties()[delta::kViewProperty] != design.view)
+      throw AlreadyExists("the table here is not a view with this query and these sources");
+    return MaterializedView(found, definition, sources);
+  });
+}
+
+MaterializedView MaterializedView::open(const std::string& uri, const OpenOptions& options,
+                                        Sources sources) {
+  Table table = Table::open(uri, options);
+  return detail::on_table(uri, [&] {
+    ViewDefinition definition =
+        definition_of(Access::handle(table)->engine()->log.cached_head()->state.table());
+    for (const auto& [name, source] : sources) {
+      if (!definition.sources.contains(name))
+        fail<InvalidArgument>("the view has no source '{}'", name);
+    }
+    for (const auto& [name, source] : definition.sources) {
+      if (!sources.contains(name)) sources.emplace(name, Table::open(source, options));
+    }
+    return MaterializedView(table, std::move(definition), sources);
+  });
+}
+
+ViewStatus MaterializedView::status() const {
+  return detail::on_table(table_.uri(), [&] {
+    return Survey(*this, Access::handle(table_)->engine()->log.read_head()).status({});
+  });
+}
+
+Refresh MaterializedView::refresh(const ViewQuery& query, const RefreshOptions& refresh,
+                                  const WriteOptions& write) const {
+  return detail::on_table(table_.uri(), [&] {
+    const detail::Handle& handle = *Access::handle(table_);
+    Engine& engine = *handle.engine();
+    const Deadline deadline = deadline_for(write, engine.files.runtime());
+    const Deadline::Scope scope(deadline);
+    std::optional<Partitions> wanted;
+    while (true) {
+      const VersionPtr head = engine.log.read_head();
+      if (refresh.partitions && !wanted)
+        wanted = partitions_named(*refresh.partitions, head->state.table());
+      Survey survey(*this, head);
+      if (is_replay(write, head->state))
+        return Refresh{replay_on(engine, *head), survey.status({}), "", partition_rows({}, {})};
+      for (const auto& [name, source] : sources_) detail::sync_for(handle, *Access::handle(source));
+      Refresh done = survey.plan(wanted, refresh.full);
+      const auto change = with_mark(write, survey.change_for(done, query, engine.files, deadline));
+      try {
+        done.receipt = receipt_for(
+            engine.committer.commit({*change, deadline, head->state.table().metadata().id}));
+        return done;
+      } catch (const Conflict&) {
+        deadline.check();
+      }
+    }
+  });
+}
+
+}  // namespace keylake

@@ -1,0 +1,75 @@
+#include "ops/restore.h"
+
+#include "base/fail.h"
+#include "delta/features.h"
+#include "delta/paths.h"
+#include "ops/metadata.h"
+#include "state/offset.h"
+
+namespace keylake::ops {
+
+Edit Restore::plan(const State& state) {
+  const Definition& then = old_.table();
+  const Definition& now = state.table();
+  if (then.primary_key() != now.primary_key() || then.sequence_by() != now.sequence_by()) {
+    fail<InvalidArgument>("version {} has another key, and a restore cannot cross a change of key",
+                          version_);
+  }
+  std::vector<LiveFile> masked;
+  for (const auto& [before, after] : FileSet::diff(state.files, old_.files)) {
+    if (before) masked.push_back(*before);
+    if (after) masked.push_back(*after);
+  }
+  files_.fetch_masks(masked);
+
+  Edit edit = diff(state, old_);
+  require_files(edit.show, state.files);
+  require_files(edit.bury, state.tombstones);
+  // A protocol is never lowered.
+  edit.definition =
+      then.metadata() == now.metadata() ? nullptr : define(then.metadata(), now.protocol());
+  restore_cells(state, edit);
+  edit.alone = true;
+  edit.statements = {{.operation = "RESTORE",
+                      .parameters = {{"version", std::to_string(version_)}},
+                      .counts = {.inserted = static_cast<int64_t>(count_rows(edit.show)),
+                                 .deleted = static_cast<int64_t>(count_rows(edit.hide))}}};
+  return edit;
+}
+
+void Restore::require_files(const Rows& rows, const FileSet& present) {
+  Rows revived = rows;
+  std::erase_if(revived, [&](const FileRows& some) {
+    return present.find(some.file->id) != nullptr || found_.contains(some.file->id);
+  });
+  files_.each(revived.size(), [&](size_t i) {
+    const std::string& path = revived[i].file->info.path;
+    if (!files_.store()->inspect(delta::object_name(path)))
+      fail<Expired>("version {} needs the file {}, which is gone", version_, path);
+  });
+  for (const FileRows& some : revived) found_.insert(some.file->id);
+}
+
+void Restore::restore_cells(const State& state, Edit& edit) const {
+  for (const auto& [application, number] : state.marks.since(old_.marks)) {
+    if (const int64_t old = old_.marks.get(application, kNoMark); old != number)
+      edit.marks[application] = old;
+  }
+  // Other engines' domains stay as they are.
+  edit.domains.clear();
+  std::map<std::string, std::string> offsets;
+  bool moves_offsets = false;
+  for (const auto& [domain, text] : state.domains.all()) {
+    const DomainValue old = old_.domains.get(domain, std::nullopt);
+    if (domain == delta::kViewProperty && old != text) edit.domains[domain] = old;
+    if (!domain.starts_with(Offset::kDomainPrefix)) continue;
+    Offset restored = Offset::parse(old);
+    restored.epoch = Offset::parse(text).epoch;
+    moves_offsets = moves_offsets || restored.text() != text;
+    ++restored.epoch;
+    offsets[domain] = restored.text();
+  }
+  if (moves_offsets || !edit.empty()) edit.domains.insert(offsets.begin(), offsets.end());
+}
+
+}  // namespace keylake::ops

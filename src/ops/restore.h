@@ -1,0 +1,29 @@
+// Makes the table as it was at an earlier version: its rows, its definition and its cells.
+#pragma once
+
+#include <unordered_set>
+
+#include "data/files.h"
+#include "state/change.h"
+
+namespace keylake::ops {
+
+class Restore final : public Change {
+ public:
+  Restore(const Files& files, int64_t version, State old)
+      : files_(files), version_(version), old_(std::move(old)) {}
+
+  // Throws Expired if a file is gone, and InvalidArgument if the key has changed since.
+  Edit plan(const State& state) override;
+
+ private:
+  void require_files(const Rows& rows, const FileSet& present);
+  void restore_cells(const State& state, Edit& edit) const;
+
+  const Files& files_;
+  int64_t version_;
+  State old_;
+  std::unordered_set<FileId, FileId::Hash> found_;
+};
+
+}  // namespace keylake::ops

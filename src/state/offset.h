@@ -1,0 +1,29 @@
+// How far a table has consumed one stream. It is a domain, so it commits with the rows.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "state/cells.h"
+
+namespace keylake {
+
+struct Offset {
+  static constexpr std::string_view kDomainPrefix = "keylake.offset:";
+  // Throws InvalidArgument for a name that no stream can have.
+  static std::string domain_of(const std::string& stream);
+
+  static Offset parse(const DomainValue& text);
+  std::string text() const;
+
+  // It rises whenever the position is set back, so that no offset ever comes round again.
+  int64_t epoch = 0;
+  std::string source_id{};  // These two are empty unless a table is the source.
+  std::string source_uri{};
+  // The last version consumed, or an outside system's number. Nothing before the first batch.
+  std::optional<int64_t> position{};
+  // While the first load, of the version `position`, is unfinished: how many rows it has given.
+  std::optional<int64_t> loaded_rows{};
+};
+
+}  // namespace keylake

@@ -1,0 +1,181 @@
+#include "stream/staleness.h"
+
+#include <algorithm>
+
+#include <arrow/table.h>
+
+#include "base/fail.h"
+#include "data/partition.h"
+#include "data/tables.h"
+#include "data/types.h"
+#include "data/value_bytes.h"
+#include "read/moved.h"
+#include "read/scan.h"
+
+namespace keylake {
+namespace {
+
+// With more, naming them costs more than recomputing all does.
+constexpr size_t kMaxGroups = 100'000;
+
+// Two floats can be equal to a query and not to a predicate.
+bool can_be_grain(const delta::Type& type) {
+  using delta::Kind;
+  return !type.is_nested() && type.kind != Kind::kFloat && type.kind != Kind::kDouble &&
+         type.kind != Kind::kVoid;
+}
+
+}  // namespace
+
+Staleness::Staleness(const Definition& view, const ViewDefinition& definition, Progress progress,
+                     const PinnedSources& sources)
+    : definition_(definition),
+      progress_(std::move(progress)),
+      partition_columns_(view.partition_columns()) {
+  for (const auto& [name, source] : sources)
+    pins_[name] = {source.head->state.table().metadata().id, source.head->number};
+  if (sources.contains(definition.driver))
+    choose_grain(view, sources.at(definition.driver).head->state.table());
+  for (const auto& [name, source] : sources) read_changes(name, source);
+  groups_ = concatenate(stored_schema(grain_), new_groups_);
+}
+
+// A key, if the view copies one, because an index then finds the rows.
+void Staleness::choose_grain(const Definition& view, const Definition& driver) {
+  Names copied;
+  Names driver_key;
+  for (const auto& [ours, theirs] : definition_.copied_columns) {
+    const delta::Field* column = delta::find_field(view.schema(), ours);
+    const delta::Field* origin = delta::find_field(driver.schema(), theirs);
+    if (column == nullptr || origin == nullptr || column->type != origin->type ||
+        !can_be_grain(column->type))
+      continue;
+    copied.push_back(column->name);
+    if (has_name(driver.primary_key(), theirs) && !has_name(driver_key, theirs))
+      driver_key.push_back(theirs);
+  }
+  const auto are_copied = [&](const Names& names) {
+    return !names.empty() && std::ranges::all_of(names, [&](const std::string& name) {
+      return has_name(copied, name);
+    });
+  };
+  knows_partitions_ = are_copied(partition_columns_);
+  const bool has_driver_key =
+      !driver_key.empty() && driver_key.size() == driver.primary_key().size();
+  for (const std::string& name : copied) {
+    const std::string& origin = origin_of(name);
+    const bool in_key = has_driver_key                   ? has_name(driver_key, origin)
+                        : are_copied(view.primary_key()) ? has_name(view.primary_key(), name)
+                                                         : !knows_partitions_;
+    if (!in_key && !(knows_partitions_ && has_name(partition_columns_, name))) continue;
+    grain_.push_back(*delta::find_field(view.schema(), name));
+    grain_in_driver_.push_back(*delta::find_field(driver.schema(), origin));
+  }
+}
+
+const std::string& Staleness::origin_of(const std::string& column) const {
+  return std::ranges::find_if(
+             definition_.copied_columns,
+             [&](const auto& copy) { return equal_ignoring_case(copy.first, column); })
+      ->second;
+}
+
+void Staleness::read_changes(const std::string& name, const PinnedSource& source) {
+  const int64_t head = source.head->number;
+  const auto known = progress_.base.find(name);
+  if (known == progress_.base.end()) return stale_as_a_whole(name, head, reason_);
+  if (known->second.table_id != pins_.at(name).table_id || known->second.version > head) {
+    return stale_as_a_whole(name, head, fmt::format("'{}' is now another table", name));
+  }
+  try {
+    Commits commits(source.files, source.log, source.head, known->second.version + 1, head);
+    while (const std::optional<CommitDiff> commit = commits.next()) {
+      if (name != definition_.driver || grain_.empty()) {
+        stale_as_a_whole(name, commit->version,
+                         fmt::format("the query does not tie its rows to those of '{}'", name));
+      } else if (commit->replaces_columns() || group_numbers_.size() > kMaxGroups) {
+        return stale_as_a_whole(name, head, fmt::format("too much of '{}' has changed", name));
+      } else {
+        note_groups(source.files, *commit);
+      }
+    }
+  } catch (const Expired&) {
+    return stale_as_a_whole(name, head, fmt::format("the history of '{}' has expired", name));
+  }
+  if (name == definition_.driver && group_numbers_.size() > kMaxGroups)
+    stale_as_a_whole(name, head, fmt::format("too much of '{}' has changed", name));
+}
+
+// From the removed rows as well as the written ones.
+void Staleness::note_groups(const Files& files, const CommitDiff& commit) {
+  Rows removed = commit.rows.by_type[ChangedRows::kDelete];
+  Rows written = commit.rows.by_type[ChangedRows::kInsert];
+  if (commit.may_have_copies) take_moved(files, commit.rows.after->schema(), removed, written);
+  const RowStream stream = stream_rows(files, removed | written, grain_in_driver_);
+  while (const TablePtr rows = group_numbers_.size() > kMaxGroups ? nullptr : stream()) {
+    std::vector<Position> firsts;
+    for (Position row = 0; const Digest& digest : row_digests(*rows)) {
+      const auto [number, is_new] = group_numbers_.try_emplace(digest, group_numbers_.size());
+      if (is_new) firsts.push_back(row);
+      (is_new ? group_changed_at_.emplace_back() : group_changed_at_[number->second]) =
+          commit.version;
+      ++row;
+    }
+    if (!firsts.empty())
+      new_groups_.push_back(must(take(rows, firsts)->RenameColumns(delta::names_of(grain_))));
+  }
+}
+
+void Staleness::stale_as_a_whole(const std::string& source, int64_t version, std::string reason) {
+  wholly_changed_at_[source] = version;
+  reason_ = std::move(reason);
+}
+
+bool Staleness::covers(const SourceVersions& versions) const {
+  return std::ranges::all_of(pins_, [&](const auto& pin) {
+    const auto& [name, pinned] = pin;
+    const auto had = versions.find(name);
+    return had != versions.end() && had->second.table_id == pinned.table_id &&
+           had->second.version <= pinned.version &&
+           (!wholly_changed_at_.contains(name) ||
+            had->second.version >= wholly_changed_at_.at(name));
+  });
+}
+
+bool Staleness::is_stale(int64_t group) const {
+  if (!knows_partitions_ || progress_.ahead.empty()) return true;
+  const SourceVersions& versions = progress_.of(partition_of(*groups_, group, partition_columns_));
+  return !covers(versions) || versions.at(definition_.driver).version < group_changed_at_[group];
+}
+
+TablePtr Staleness::groups() const {
+  std::vector<Position> stale;
+  for (Position group = 0; group < group_changed_at_.size(); ++group) {
+    if (is_stale(group)) stale.push_back(group);
+  }
+  return stale.size() == group_changed_at_.size() ? groups_ : take(groups_, stale);
+}
+
+Partitions Staleness::stale_partitions(const Partitions& known) const {
+  const int64_t last_change = group_changed_at_.empty() ? -1 : std::ranges::max(group_changed_at_);
+  Partitions stale;
+  for (const delta::PartitionValues& partition : known) {
+    const SourceVersions& versions = progress_.of(partition);
+    const bool may_be_touched = !knows_partitions_ && last_change >= 0;
+    if (!covers(versions) ||
+        (may_be_touched && versions.at(definition_.driver).version < last_change))
+      stale.insert(partition);
+  }
+  const TablePtr touched = knows_partitions_ ? groups() : nullptr;
+  for (int64_t row = 0; touched && row < touched->num_rows(); ++row)
+    stale.insert(partition_of(*touched, row, partition_columns_));
+  return stale;
+}
+
+TablePtr Staleness::in_driver(const TablePtr& values) const {
+  Names names = values->ColumnNames();
+  for (std::string& name : names) name = origin_of(name);
+  return must(values->RenameColumns(names));
+}
+
+}  // namespace keylake
