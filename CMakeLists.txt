@@ -15,12 +15,18 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 
+# Most of a compiler's time goes to Arrow's headers, so it is given several sources at once.
+if(PROJECT_IS_TOP_LEVEL AND NOT DEFINED CMAKE_UNITY_BUILD)
+  set(CMAKE_UNITY_BUILD ON)
+  set(CMAKE_UNITY_BUILD_BATCH_SIZE 8)
+endif()
+
 include(cmake/toolchain.cmake)
 include(cmake/dependencies.cmake)
 
 # Each folder includes only those before it. The plain ones compile without Arrow.
 set(plain_folders base runtime store delta index state)
-set(arrow_folders s3 data expr log read commit ops stream api)
+set(arrow_folders s3 data expr log read commit ops maintain stream api)
 
 add_library(keylake)
 add_library(keylake::keylake ALIAS keylake)

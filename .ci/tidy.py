@@ -22,11 +22,13 @@ def targets(build: Path) -> dict[tuple[str, ...], list[str]]:
     sources = defaultdict(list)
     for entry in json.loads((build / "compile_commands.json").read_text()):
         words = shlex.split(entry["command"])
-        if entry["file"].endswith(".cc"):
+        text = Path(entry["file"]).read_text() if entry["file"].endswith(".cxx") else ""
+        found = re.findall(r'#include "(.*)"', text) or [entry["file"]]
+        if found[0].endswith(".cc"):
             output = words.index("-o")
             flags = [word for word in words[1:output] if not word.startswith(GCC_ONLY)]
             [target] = re.findall(r"([^/]+)\.dir/", words[output + 1])
-            sources[target, *flags].append(entry["file"])
+            sources[target, *flags].extend(found)
     return sources
 
 

@@ -6,6 +6,7 @@ find_package(nanobind CONFIG REQUIRED)
 set(package ${CMAKE_CURRENT_BINARY_DIR}/keylake)
 file(GLOB sources CONFIGURE_DEPENDS binding/*.cc)
 nanobind_add_module(_core NB_DOMAIN keylake NB_SUPPRESS_WARNINGS ${sources})
+set_target_properties(nanobind-static PROPERTIES UNITY_BUILD OFF)
 target_link_libraries(_core PRIVATE keylake)
 set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package} INSTALL_RPATH $ORIGIN/lib)
 nanobind_add_stub(_core_stub MODULE _core OUTPUT ${package}/_core.pyi PYTHON_PATH ${package}

@@ -10,9 +10,15 @@ struct Altering : Writing {
   std::vector<std::string> checks;
   std::vector<std::string> set;
   std::vector<std::string> unset;
+  std::optional<std::string> key;
+  std::optional<std::string> sequence_by;
+  bool drop_key = false;
 
   void run() const {
     std::vector<Statement> statements;
+    if (sequence_by && !key) throw UsageError("--sequence-by needs --set-key");
+    if (drop_key) statements.emplace_back(DropPrimaryKey{});
+    if (key) statements.emplace_back(SetPrimaryKey{split_names(key), sequence_by});
     SetProperties properties;
     for (const std::string& name : unset) properties.properties[name] = std::nullopt;
     for (const auto& [name, value] : split_pairs("--property", set))
@@ -34,15 +40,20 @@ struct Altering : Writing {
 
 Command alter_command() {
   const auto self = std::make_shared<Altering>();
-  return {"alter",
-          "Add constraints or change properties, in one commit",
-          "keylake alter orders --add-unique invoice --add-check 'paid=total >= 0'",
-          {self->arguments(),
-           {{"--add-unique", &self->unique, "Columns that no two rows may share, such as a,b"},
-            {"--add-check", &self->checks, "NAME=PREDICATE, which every row must meet"},
-            {"--property", &self->set, "NAME=VALUE"},
-            {"--unset", &self->unset, "A property to remove"}}},
-          [self] { self->run(); }};
+  return {
+      "alter",
+      "Change the key, constraints or properties, in one commit",
+      "keylake alter orders --add-unique invoice --add-check 'paid=total >= 0'",
+      {self->arguments(),
+       {{"--set-key", &self->key, "Give the table this primary key, without rewriting its data"},
+        {"--sequence-by", &self->sequence_by,
+         "With --set-key: a column that orders the upserts of a key"},
+        {"--drop-key", &self->drop_key, "Hand the table back to other writers"},
+        {"--add-unique", &self->unique, "Columns that no two rows may share, such as a,b"},
+        {"--add-check", &self->checks, "NAME=PREDICATE, which every row must meet"},
+        {"--property", &self->set, "NAME=VALUE"},
+        {"--unset", &self->unset, "A property to remove"}}},
+      [self] { self->run(); }};
 }
 
 }  // namespace keylake::cli

@@ -73,6 +73,9 @@ class Reader {
   // The rows with these keys, each once, in the order asked for. An absent key gives no row.
   std::shared_ptr<arrow::Table> get(const Data& keys, const Columns& columns = {}) const;
 
+  // The rows that share their values of these columns with another, with `_file` and `_position`.
+  std::shared_ptr<arrow::Table> duplicates(const std::vector<std::string>& on) const;
+
  protected:
   Reader() = default;
   Reader(const Reader&) = default;

@@ -119,14 +119,30 @@ struct SetProperties {
   std::map<std::string, std::optional<std::string>> properties;
 };
 
+// No data is rewritten. Throws DuplicateKey, listing some, if rows share the key.
+struct SetPrimaryKey {
+  std::vector<std::string> columns;
+  std::optional<std::string> sequence_by{};
+};
+
+// The sequence and the unique constraints go too, so that other engines can write the table again.
+struct DropPrimaryKey {};
+
+// Of the rows that share their values of `on`, keeps the one that is highest in a column, and of
+// those the last written. Rows with a null in `on` are distinct.
+struct Deduplicate {
+  std::vector<std::string> on;
+  std::optional<std::string> keep_highest{};
+};
+
 // Sets a stream to a position, or to its start. Its consumers in flight get Conflict.
 struct ResetOffset {
   std::string stream;
   std::optional<int64_t> position{};
 };
 
-using Statement =
-    std::variant<Insert, Upsert, Overwrite, Delete, DeleteKeys, DeleteMatching, Update, Merge,
-                 AddColumns, AddUnique, AddCheck, SetProperties, ResetOffset>;
+using Statement = std::variant<Insert, Upsert, Overwrite, Delete, DeleteKeys, DeleteMatching,
+                               Update, Merge, AddColumns, AddUnique, AddCheck, SetProperties,
+                               SetPrimaryKey, DropPrimaryKey, Deduplicate, ResetOffset>;
 
 }  // namespace keylake

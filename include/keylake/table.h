@@ -42,6 +42,19 @@ struct CreateOptions {
   std::optional<Statement> load{};
 };
 
+struct VacuumOptions {
+  // By default the table's `delta.deletedFileRetentionDuration`, which is a week unless it is set.
+  std::optional<std::chrono::milliseconds> retention{};
+  // False allows a shorter one. Readers of older versions, and writes that take longer, may then
+  // fail.
+  bool enforce_retention = true;
+  bool dry_run = false;
+};
+
+// Checkpoints and compaction run in the background, and exit() waits up to two seconds for them. A
+// process that ends in another way can give them that time by calling this first.
+void wait_for_upkeep();
+
 namespace detail {
 struct Access;
 class Handle;
@@ -128,6 +141,21 @@ class Table final : public Reader {
 
   // Makes the table as it was at `version`, with its columns, marks and offsets, in a new commit.
   Receipt restore(int64_t version, const WriteOptions& options = {}) const;
+
+  // What a write would do if it ran now. Nothing is committed, and its version is the one it ran
+  // on.
+  Receipt dry_run(const Statement& statement, const WriteOptions& options = {}) const;
+
+  // Merges small files, drops dead rows, orders rows by key and rebuilds damaged indexes. With
+  // `purge`, no deleted row stays in a live file. It may make several commits, and gives the last.
+  Receipt compact(bool purge = false, const WriteOptions& options = {}) const;
+  // Writes one of the newest version, which it gives, and cleans the log of what has expired.
+  int64_t checkpoint(const WriteOptions& options = {}) const;
+  // Removes the files that no retained version needs, and gives their paths.
+  std::vector<std::string> vacuum(const VacuumOptions& vacuum = {},
+                                  const WriteOptions& options = {}) const;
+  // Reads the whole table afresh. Throws Corrupt, naming each fault.
+  void verify(const WriteOptions& options = {}) const;
 
   // The receipt of a write that threw OutcomeUnknown, or nothing: it did not commit, and now never
   // can.

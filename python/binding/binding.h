@@ -18,6 +18,7 @@ void bind_statements(nb::module_& module);
 void bind_reader(nb::module_& module);
 void bind_table(nb::module_& module);
 void bind_view(nb::module_& module);
+void bind_maintenance(nb::module_& module, nb::class_<Table, Reader>& table);
 void bind_streams(nb::class_<Table, Reader>& table, nb::class_<Transaction, Reader>& transaction);
 void bind_staging(nb::module_& module, nb::class_<Table, Reader>& table);
 

@@ -66,6 +66,10 @@ void bind_reader(nb::module_& module) {
             return self.count(options.where, options.params);
           },
           unlocked)
+      .def("duplicates",
+           [](const Reader& self, const std::vector<std::string>& on) {
+             return to_python(without_gil([&] { return self.duplicates(on); }));
+           })
       .def("files", files_of)
       .def("schema",
            [](const Reader& self) { return to_python(without_gil([&] { return self.schema(); })); })

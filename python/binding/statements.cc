@@ -97,6 +97,19 @@ void bind_statements(nb::module_& module) {
             return ResetOffset{stream, position};
           },
           "stream"_a, "position"_a.none())
+      .def_static(
+          "set_primary_key",
+          [](const std::vector<std::string>& columns, const Predicate& sequence_by) -> Statement {
+            return SetPrimaryKey{columns, sequence_by};
+          },
+          "columns"_a, "sequence_by"_a.none())
+      .def_static("drop_primary_key", []() -> Statement { return DropPrimaryKey{}; })
+      .def_static(
+          "deduplicate",
+          [](const std::vector<std::string>& on, const Predicate& keep_highest) -> Statement {
+            return Deduplicate{on, keep_highest};
+          },
+          "on"_a, "keep_highest"_a.none())
       .def_static("delete_where", delete_where, "where"_a, "params"_a.none())
       .def_static("delete_keys",
                   [](nb::handle keys) -> Statement { return DeleteKeys{import_data(keys)}; })

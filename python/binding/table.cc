@@ -77,6 +77,7 @@ void bind_table(nb::module_& module) {
   const nb::call_guard<WithoutGil> unlocked;
   nb::class_<Table, Reader> table(module, "Table");
   bind_staging(module, table);
+  bind_maintenance(module, table);
   bind_streams(table, transaction);
   table
       .def_static("create",

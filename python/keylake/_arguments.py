@@ -62,6 +62,12 @@ def names(option: str, given: Names | None) -> list[str]:
     return list(listed)
 
 
+def one_name(option: str, given: str | None) -> str | None:
+    if not isinstance(given, str | None):
+        raise InvalidArgument(f"{option} must be one name, not {given!r}")
+    return given
+
+
 def texts(option: str, given: Mapping[str, str] | None) -> dict[str, str]:
     for name, value in (given or {}).items():
         if not isinstance(name, str) or not isinstance(value, str):
@@ -142,14 +148,12 @@ def create_options(
     properties: Mapping[str, str] | None,
     exist_ok: bool,
 ) -> _core.CreateOptions:
-    if not isinstance(sequence_by, str | None):
-        raise InvalidArgument(f"sequence_by must be one name, not {sequence_by!r}")
     design = _core.CreateOptions()
     design.primary_key = names("primary_key", primary_key)
     design.partition_by = names("partition_by", partition_by)
     constraints = [unique] if isinstance(unique, str) else unique or []
     design.unique = [names("each of unique", columns) for columns in constraints]
-    design.sequence_by = sequence_by
+    design.sequence_by = one_name("sequence_by", sequence_by)
     design.deletion_vectors = bool(deletion_vectors)
     design.properties = texts("properties", properties)
     design.exist_ok = bool(exist_ok)

@@ -102,6 +102,10 @@ class Reader:
         """
         return self._native.get(self._keys(keys), _read_options(columns).columns)
 
+    def duplicates(self, on: Names) -> pa.Table:
+        """The rows that share their values of these columns, with `_file` and `_position`."""
+        return self._native.duplicates(_arguments.names("on", on))
+
     def _keys(self, keys: _data.Keys) -> _data.ArrowStream:
         return _data.keys(keys, self._key_columns, self._type_of)
 

@@ -15,7 +15,7 @@ from keylake._records import Commit, Offset, Receipt
 from keylake._staged import Staged
 from keylake._transaction import Transaction
 from keylake._values import field_type
-from keylake._writer import Writer
+from keylake._maintenance import Maintained
 
 
 class Snapshot(Reader):
@@ -32,7 +32,7 @@ class Snapshot(Reader):
         return f"keylake.Snapshot({self.uri!r}, version={self.version})"
 
 
-class Table(Writer[Receipt]):
+class Table(Maintained):
     """A Delta table. Get one from `create` or `open`.
 
     It always acts on the newest version. Threads can share it, it can be pickled, and it works

@@ -7,17 +7,10 @@
 #include "api/prepare.h"
 #include "base/fail.h"
 #include "data/plain_file.h"
+#include "delta/paths.h"
 
 namespace keylake {
 namespace {
-
-// Vacuum, ours or another engine's, may not treat such a file as data.
-bool is_hidden(std::string_view name) {
-  return std::ranges::any_of(split(name, '/'), [](std::string_view part) {
-    return (part.starts_with('_') && part.find('=') == std::string_view::npos) ||
-           part.starts_with('.');
-  });
-}
 
 std::string full_uri(const std::string& path, const detail::Handle& table) {
   const bool is_whole =
@@ -32,7 +25,12 @@ void take_in(const std::string& uri, const detail::Handle& table, const Preparat
     const std::string name = uri.substr(root.size());
     const PlainFile file(with.files, name, uri, with.table);
 
-    auto info = is_hidden(name) ? std::nullopt : file.as_it_is(with.deadline);
+    auto info = std::ranges::any_of(split(name, '/'), delta::is_hidden)
+                    ? std::nullopt
+                    : file.as_it_is(with.deadline);
+    // A vacuum may be about to remove it.
+    if (info && info->modification_time < table.engine()->log.cached_head()->state.vacuum_cutoff())
+      info.reset();
     if (!info) return part.write(file.rows(), with);
     with.files.store()->sync_object(name);
     return part.pieces.push_back({std::move(*info)});

@@ -35,7 +35,9 @@ std::unique_ptr<Scan> Table::changes(int64_t first, std::optional<int64_t> last)
                                                    last.value_or(head->number));
     const Definition& table = *commits->table();
     return detail::scan_of(engine, feed_columns(table),
-                           feed_rows(engine->files, table, [commits] { return commits->next(); }));
+                           naming_oldest_version(engine->files, engine->log,
+                                                 feed_rows(engine->files, table,
+                                                           [commits] { return commits->next(); })));
   });
 }
 

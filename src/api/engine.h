@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "commit/committer.h"
+#include "maintain/upkeep.h"
 
 namespace keylake {
 
@@ -15,6 +16,7 @@ struct Engine {
   Files files;
   Log log{files};
   Committer committer{files, log};
+  Upkeep upkeep{files, log, committer};
 };
 
 using EnginePtr = std::shared_ptr<Engine>;

@@ -7,8 +7,13 @@ namespace keylake::detail {
 
 Handle::Handle(const std::string& uri, const OpenOptions& options)
     : place_(uri, options), engine_([this] {
-        return std::make_shared<Engine>(place_.open(system_runtime()), system_runtime(),
-                                        place_.options().cache_bytes);
+        auto engine = std::make_shared<Engine>(place_.open(system_runtime()), system_runtime(),
+                                               place_.options().cache_bytes);
+        engine->committer.on_entry = [&upkeep = engine->upkeep,
+                                      owner = std::weak_ptr<void>(engine)](int64_t version) {
+          upkeep.notice(version, owner);
+        };
+        return engine;
       }) {}
 
 Pin::Pin(std::shared_ptr<Handle> handle, const VersionPtr& version)

@@ -3,6 +3,7 @@
 #include "api/staging.h"
 #include "base/bytes.h"
 #include "base/fail.h"
+#include "delta/column_mapping.h"
 #include "delta/deletion_vector.h"
 #include "delta/entry.h"
 #include "delta/stats.h"
@@ -22,6 +23,8 @@ Part Part::on(const Version& base) {
   table.id = all.id;
   table.schema = all.schema;
   table.partition_columns = all.partition_columns;
+  if (delta::maps_columns(all))
+    table.configuration.insert(*all.configuration.find(delta::kMappingModeProperty));
   return {.id = "", .base_version = base.number, .table = std::move(table)};
 }
 
@@ -68,7 +71,7 @@ Part Part::parse(std::string_view bytes) try {
   if (!entry.metadata || entry.info.id.empty() || base_version < 0)
     throw Corrupt("they are incomplete");
   Part part{.id = entry.info.id, .base_version = base_version, .table = std::move(*entry.metadata)};
-  for (auto& [file, vector] : entry.data.adds) {
+  for (auto& [file, vector, deletion_time] : entry.data.adds) {
     const uint64_t rows = delta::parse_row_count(file.stats).value_or(0);
     if (rows == 0) throw Corrupt("a file has no rows");
     part.pieces.push_back(

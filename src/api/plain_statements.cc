@@ -3,6 +3,7 @@
 #include "base/json_writer.h"
 #include "data/types.h"
 #include "ops/alter.h"
+#include "ops/keying.h"
 #include "ops/set_domain.h"
 #include "state/offset.h"
 
@@ -79,6 +80,18 @@ OperationPtr operation_for(const ResetOffset& reset, const Preparation& /*with*/
   return std::make_unique<ops::SetDomain>(
       Offset::domain_of(reset.stream), update,
       delta::StatementInfo{"RESET OFFSET", {{"stream", reset.stream}}});
+}
+
+OperationPtr operation_for(const SetPrimaryKey& set, const Preparation& with) {
+  return std::make_unique<ops::SetKey>(with.files, set.columns, set.sequence_by);
+}
+
+OperationPtr operation_for(const DropPrimaryKey& /*drop*/, const Preparation& /*with*/) {
+  return std::make_unique<ops::DropKey>();
+}
+
+OperationPtr operation_for(const Deduplicate& deduplicate, const Preparation& with) {
+  return std::make_unique<ops::Deduplicate>(with.files, deduplicate.on, deduplicate.keep_highest);
 }
 
 }  // namespace keylake

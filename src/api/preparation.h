@@ -36,6 +36,9 @@ OperationPtr operation_for(const AddUnique& add, const Preparation& with);
 OperationPtr operation_for(const AddCheck& add, const Preparation& with);
 OperationPtr operation_for(const SetProperties& set, const Preparation& with);
 OperationPtr operation_for(const ResetOffset& reset, const Preparation& with);
+OperationPtr operation_for(const SetPrimaryKey& set, const Preparation& with);
+OperationPtr operation_for(const DropPrimaryKey& drop, const Preparation& with);
+OperationPtr operation_for(const Deduplicate& deduplicate, const Preparation& with);
 
 // For rows that are in the table's columns, and matched on its primary key if it has one.
 OperationPtr operation_for(std::unique_ptr<Source> rows, const CommitOptions& commit,

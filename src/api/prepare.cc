@@ -106,6 +106,7 @@ bool is_replay(const WriteOptions& options, const State& state) {
   if (application.empty() || !is_utf8(application) || number < 0) {
     throw InvalidArgument("a txn needs a name in UTF-8, and a number that is not negative");
   }
+  if (application == kVacuumMark) throw InvalidArgument("the txn 'keylake.vacuum' is vacuum's own");
   return state.has_reached(application, number);
 }
 

@@ -8,6 +8,8 @@
 #include "data/tables.h"
 #include "data/types.h"
 #include "index/format.h"
+#include "ops/metadata.h"
+#include "read/duplicates.h"
 #include "read/same_values.h"
 #include "read/scan.h"
 
@@ -42,7 +44,7 @@ Rows select(const View& view, const ReadOptions& options) {
   return rows;
 }
 
-FileDetails details_of(const LiveFile& live) {
+FileDetails details_of(const LiveFile& live, const Definition& table) {
   const delta::FileInfo& info = live.file->info;
   FileDetails details{.path = percent_decode(info.path),
                       .size_bytes = info.size,
@@ -54,7 +56,9 @@ FileDetails details_of(const LiveFile& live) {
     if (place) details.index_bytes += static_cast<int64_t>(place->length);
   }
   for (const auto& [column, value] : info.partition_values) {
-    details.partition_values[column] = value.empty() ? std::nullopt : std::optional(value);
+    const delta::Field* field = delta::find_stored_field(table.schema(), column);
+    details.partition_values[field != nullptr ? field->name : column] =
+        value.empty() ? std::nullopt : std::optional(value);
   }
   return details;
 }
@@ -108,19 +112,23 @@ MarkValues Reader::marks() const {
   return on_view([](const View& view, const Definition&) {
     if (view.on_read)
       view.on_read([seen = view.state.marks](const State& state) {
-        return state.marks.since(seen).empty();
+        MarkValues changed = state.marks.since(seen);
+        changed.erase(kVacuumMark);
+        return changed.empty();
       });
     MarkValues marks = view.state.marks.all();
-    std::erase_if(marks, [](const auto& mark) { return mark.second == kNoMark; });
+    std::erase_if(marks, [](const auto& mark) {
+      return mark.second == kNoMark || mark.first == kVacuumMark;
+    });
     return marks;
   });
 }
 
 std::vector<FileDetails> Reader::files() const {
-  return on_view([](const View& view, const Definition&) {
+  return on_view([](const View& view, const Definition& table) {
     std::vector<FileDetails> files;
     for (const LiveFile& live : view.state.files.in_order()) {
-      if (!live.file->draft) files.push_back(details_of(live));
+      if (!live.file->draft) files.push_back(details_of(live, table));
     }
     return files;
   });
@@ -167,6 +175,21 @@ TablePtr Reader::get(const Data& keys, const Columns& columns) const {
     note_read(view, lookup, std::move(seen));
     return show_rows(take(read_rows(files, found, wanted), order_of(lookup->askers(found))),
                      shown_schema(wanted));
+  });
+}
+
+TablePtr Reader::duplicates(const Names& on) const {
+  return on_view([&](const View& view, const Definition& table) {
+    ops::require_key_types(table.metadata(), on);
+    const auto repeated =
+        std::make_shared<Duplicates>(view.engine->files, Key(select_columns(table.schema(), on)));
+    delta::Schema columns = table.schema();
+    std::ranges::copy(address_columns(), std::back_inserter(columns));
+    const TablePtr rows =
+        read_rows(view.engine->files, repeated->select(view.state.files), columns);
+    note_read(view, repeated, std::nullopt);
+    return show_rows(take(rows, SortedKeys(repeated->key().encode(*rows)).keys().positions),
+                     shown_schema(columns));
   });
 }
 

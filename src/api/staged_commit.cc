@@ -50,6 +50,8 @@ Rows files_of(const std::vector<Part>& parts, const Files& files) {
   }
   files.each(rows.size(), [&](size_t i) {
     const delta::FileInfo& file = rows[i].file->info;
+    if (delta::is_absolute(delta::object_name(file.path)))
+      fail<InvalidArgument>("the staged file {} is outside the table", file.path);
     const auto found = files.store()->inspect(delta::object_name(file.path));
     if (!found) fail<Expired>("the staged file {} is gone; stage the rows again", file.path);
     if (found->size != static_cast<uint64_t>(file.size))

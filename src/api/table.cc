@@ -106,8 +106,12 @@ Receipt Table::restore(int64_t version, const WriteOptions& options) const {
     const Deadline::Scope scope(deadline);
     const VersionPtr old = engine.log.read_version(version);
     is_replay(options, {});  // To check its mark.
-    const auto change =
-        with_mark(options, std::make_unique<ops::Restore>(engine.files, version, old->state));
+    const int64_t asked_at = engine.files.runtime().now_millis();
+    const auto next = engine.log.entries().fetch(version + 1, 1).front();
+    const int64_t superseded_at =
+        next ? Entries::parse(version + 1, *next).info.timestamp : asked_at;
+    const auto change = with_mark(
+        options, std::make_unique<ops::Restore>(engine.files, version, superseded_at, old->state));
     return receipt_for(
         engine.committer.commit({*change, deadline, old->state.table().metadata().id}));
   });
@@ -156,11 +160,22 @@ std::vector<Commit> Table::history(std::optional<int64_t> limit) const {
   return on_table(uri(), [&] {
     if (limit && *limit < 0) throw InvalidArgument("the limit is negative");
     std::vector<Commit> commits;
-    handle_->engine()->log.entries().for_each(
-        std::max<int64_t>(last + 1 - limit.value_or(last + 1), 0), last,
-        [&](int64_t version, const delta::Entry& entry) {
-          commits.push_back(commit_of(version, entry.info));
-        });
+    Log& log = handle_->engine()->log;
+    const auto read_from = [&](int64_t first) {
+      commits.clear();
+      log.entries().for_each(first, last, [&](int64_t version, const delta::Entry& entry) {
+        commits.push_back(commit_of(version, entry.info));
+      });
+    };
+    for (int64_t first = std::max<int64_t>(last + 1 - limit.value_or(last + 1), 0);;) {
+      try {
+        read_from(first);
+        break;
+      } catch (const Expired&) {
+        first =
+            std::max(first + 1, Listing(*handle_->engine()->files.store(), first).oldest_entry());
+      }
+    }
     std::ranges::reverse(commits);
     return commits;
   });

@@ -205,6 +205,7 @@ Members Committer::claim(const Version& base, const Group& group, Sealed& sealed
     return group.editors();
   }
   keep_new_objects();
+  if (on_entry) on_entry(base.number + 1);
   return answer(group, base.number + 1);
 }
 

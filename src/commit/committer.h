@@ -24,6 +24,9 @@ class Committer {
   Committer(const Files& files, Log& log)
       : files_(files), runtime_(files.runtime()), log_(log), turns_(files.store(), runtime_) {}
 
+  // Is told the version of each entry that this committer wins. Set it before the first commit.
+  std::function<void(int64_t)> on_entry;
+
   // Tries until an attempt stands or the deadline passes. Throws what the change throws.
   Outcome commit(Submission submission);
 

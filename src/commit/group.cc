@@ -4,6 +4,7 @@
 
 #include "base/fail.h"
 #include "delta/features.h"
+#include "store/provisional.h"
 
 namespace keylake {
 namespace {
@@ -12,10 +13,27 @@ bool commits_alone(const Edit& edit) {
   return edit.alone || edit.definition || edit.preserves_data;
 }
 
+void require_unvacuumed(const Rows& rows, const FileSet& present, int64_t cutoff) {
+  for (const auto& [file, positions] : rows) {
+    const int64_t written =
+        file->provisional ? file->provisional->began() : file->info.modification_time;
+    if (!file->draft && written < cutoff && present.find(file->id) == nullptr) {
+      fail<Expired>(
+          "the file {} was written before the cut-off of a vacuum, which may remove it; write the "
+          "rows again",
+          file->info.path);
+    }
+  }
+}
+
 void require_permitted(const State& state, const Edit& edit) {
   if (edit.empty() || !state.definition) return;
   const Definition& table = state.table();
   delta::require_writable(table.protocol(), table.metadata());
+  if (!edit.revives) {
+    require_unvacuumed(edit.show, state.files, state.vacuum_cutoff());
+    require_unvacuumed(edit.bury, state.tombstones, state.vacuum_cutoff());
+  }
   if (table.append_only() && !edit.preserves_data && count_rows(edit.hide) > 0) {
     fail<ConstraintViolation>("no row may be changed or deleted while {} is true",
                               delta::kAppendOnlyProperty);

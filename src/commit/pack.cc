@@ -11,19 +11,20 @@
 namespace keylake {
 namespace {
 
-// A file that has been in a commit has a life of its own, and may since have been removed.
-void forget_committed(Draft& draft) {
-  std::erase_if(draft.packed(), [](const Draft::Packed& packed) {
-    return std::ranges::any_of(packed.placement->parts, [](const Placement::Part& part) {
-      return part.file->provisional->kept();
+// A file that has been in a commit has a life of its own, and may since have been removed. So may
+// one that is older than a vacuum's cut-off.
+void forget_unsafe(Draft& draft, int64_t cutoff) {
+  std::erase_if(draft.packed(), [&](const Draft::Packed& packed) {
+    return std::ranges::any_of(packed.placement->parts, [&](const Placement::Part& part) {
+      return part.file->provisional->kept() || part.file->provisional->began() < cutoff;
     });
   });
 }
 
-Rows unpacked_rows(const std::vector<LiveFile>& drafts) {
+Rows unpacked_rows(const std::vector<LiveFile>& drafts, int64_t cutoff) {
   Rows rows;
   for (const LiveFile& live : drafts) {
-    forget_committed(*live.file->draft);
+    forget_unsafe(*live.file->draft, cutoff);
     RowSet positions = live.live_rows();
     for (const Draft::Packed& packed : live.file->draft->packed()) {
       positions = positions - packed.positions;
@@ -56,8 +57,8 @@ void write_together(const Files& files, const Layout& layout, const Rows& unpack
 }  // namespace
 
 std::vector<LiveFile> pack(const Files& files, const Layout& layout,
-                           const std::vector<LiveFile>& drafts) {
-  write_together(files, layout, unpacked_rows(drafts));
+                           const std::vector<LiveFile>& drafts, int64_t cutoff) {
+  write_together(files, layout, unpacked_rows(drafts, cutoff));
   Rows rows;
   for (const LiveFile& live : drafts) {
     for (const Draft::Packed& packed : live.file->draft->packed()) {

@@ -10,8 +10,8 @@
 namespace keylake {
 
 // The files that now hold those rows, masked so that they show no others. Rows that an earlier
-// attempt packed are not written again.
+// attempt packed since vacuum's `cutoff` are not written again.
 std::vector<LiveFile> pack(const Files& files, const Layout& layout,
-                           const std::vector<LiveFile>& drafts);
+                           const std::vector<LiveFile>& drafts, int64_t cutoff);
 
 }  // namespace keylake

@@ -24,11 +24,12 @@ class Difference {
     }
   }
 
-  void add_tasks(const Files& files, const Settled& earlier,
+  void add_tasks(const Files& files, const Settled& earlier, int64_t cutoff,
                  std::vector<std::function<void()>>& tasks) {
     if (!drafts_.empty()) {
-      tasks.emplace_back([&] {
-        settlements_[1] = settle(files, layout_, vectors_, pack(files, layout_, drafts_), earlier);
+      tasks.emplace_back([&, cutoff] {
+        settlements_[1] =
+            settle(files, layout_, vectors_, pack(files, layout_, drafts_, cutoff), earlier);
       });
     }
     if (!stored_.empty()) {
@@ -101,10 +102,12 @@ Sealed seal(const Files& files, const State& base, const State& next, Leftovers&
                   table.writes_deletion_vectors() ? vectors : Vectors::kNone);
   Difference tombstones(base.tombstones, next.tombstones,
                         table.sequence_by() ? Layout::tombstones(table) : Layout(), Vectors::kNone);
+  const int64_t cutoff = base.vacuum_cutoff();
+  if (leftovers.vacuum_cutoff != cutoff) leftovers = {.vacuum_cutoff = cutoff};
   const Settled earlier = std::exchange(leftovers.settled, {});
   std::vector<std::function<void()>> tasks;
-  data.add_tasks(files, earlier, tasks);
-  tombstones.add_tasks(files, earlier, tasks);
+  data.add_tasks(files, earlier, cutoff, tasks);
+  tombstones.add_tasks(files, earlier, cutoff, tasks);
   if (table.writes_change_files() && !options.preserves_data) {
     tasks.emplace_back([&] {
       for (const FilePtr& file : leftovers.change_files.of(files, base, next)) {
@@ -116,6 +119,10 @@ Sealed seal(const Files& files, const State& base, const State& next, Leftovers&
   files.each(tasks.size(), [&](size_t i) { tasks[i](); });
   sealed.entry.data = data.finish(sealed.state.files, sealed, leftovers.settled);
   sealed.entry.tombstones = tombstones.finish(sealed.state.tombstones, sealed, leftovers.settled);
+  for (const auto& object : sealed.new_objects) {
+    if (!object->kept() && object->began() < cutoff)
+      throw Unavailable("a vacuum's cut-off is ahead of this machine's clock");
+  }
   return sealed;
 }
 

@@ -19,8 +19,9 @@ struct Sealed {
 
 // The files of an attempt that has not committed, which the next reuses where they still apply.
 struct Leftovers {
-  Settled settled;
-  ChangeFiles change_files;
+  int64_t vacuum_cutoff = kNoMark;  // They were all written after it.
+  Settled settled{};
+  ChangeFiles change_files{};
 };
 
 struct SealOptions {

@@ -33,7 +33,8 @@ void store_vectors(const Files& files, Vectors vectors, const std::vector<Settle
     if (!is_inline &&
         (stored.empty() || stored.back().bytes().size() + encoded.size() > kMaxVectorFileBytes)) {
       open = std::make_shared<Provisional>(files.store(),
-                                           stored.emplace_back(files.runtime().uuid()).name());
+                                           stored.emplace_back(files.runtime().uuid()).name(),
+                                           files.runtime().now_millis());
     }
     const delta::VectorDescriptor vector = is_inline ? delta::inline_vector(encoded, dead.size())
                                                      : stored.back().add(encoded, dead.size());

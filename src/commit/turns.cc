@@ -3,19 +3,15 @@
 #include <algorithm>
 #include <array>
 
-#include "base/text.h"
-
 namespace keylake {
 namespace {
 
 using std::chrono::milliseconds;
 
-// It holds the time at which it ends, in milliseconds.
 const char* const kNoteName = "_keylake/turn";
 constexpr milliseconds kStarvedAfter(5000);
 constexpr milliseconds kLongestPause(1000);
 constexpr milliseconds kWatchEvery(1000);
-constexpr milliseconds kLongestNote(120'000);
 
 }  // namespace
 
@@ -27,8 +23,6 @@ std::unique_ptr<Turn> Turns::take(const Deadline& deadline) {
     give_way(deadline);
     if (is_losing() && runtime_.elapsed() - losing_since_ > kStarvedAfter) leave_note();
   } catch (const Unavailable&) {
-    return nullptr;
-  } catch (const OutcomeUnknown&) {
     return nullptr;
   }
   if (losses_ > 1 && !own_note_) {
@@ -47,7 +41,7 @@ void Turns::watch() try {
   if (!watched_at_) watched_at_ = now;
   if (!store_->is_remote() || own_note_ || now - *watched_at_ < kWatchEvery) return;
   watched_at_ = now;
-  heeded_note_ = read_note();
+  heeded_note_ = lease_end(*store_, runtime_, kNoteName);
 } catch (const Unavailable&) {
   return;
 }
@@ -64,18 +58,10 @@ void Turns::rest() {
   own_note_.reset();
 }
 
-std::optional<int64_t> Turns::read_note() {
-  constexpr size_t kMaxBytes = 32;
-  const auto text = store_->get(kNoteName, kMaxBytes);
-  if (!text) return std::nullopt;
-  const int64_t end = parse_integer<int64_t>(*text).value_or(0);
-  return end > runtime_.now_millis() + 2 * kLongestNote.count() ? 0 : end;
-}
-
 void Turns::give_way(const Deadline& deadline) {
   constexpr milliseconds kPause(100);
   const std::optional<int64_t> note = std::exchange(heeded_note_, std::nullopt);
-  while (note > runtime_.now_millis() && read_note() == note) deadline.sleep(runtime_, kPause);
+  while (note && lease_end(*store_, runtime_, kNoteName) == note) deadline.sleep(runtime_, kPause);
 }
 
 void Turns::leave_note() {
@@ -84,12 +70,8 @@ void Turns::leave_note() {
   if (own_note_) return own_note_.reset();
   // Long enough for the others to finish an attempt and see it, and for two attempts of ours.
   const auto life = std::chrono::ceil<milliseconds>(3 * kWatchEvery + 3 * attempt_time_);
-  own_note_ends_ = now + std::min(life, kLongestNote).count();
-  if (const std::optional<int64_t> other = read_note()) {
-    if (*other <= now) store_->discard(kNoteName);
-  } else if (store_->create(kNoteName, std::to_string(own_note_ends_))) {
-    own_note_.emplace(store_, kNoteName);
-  }
+  own_note_ends_ = now + std::min(life, kLongestLease).count();
+  own_note_ = take_lease(store_, runtime_, kNoteName, own_note_ends_);
 }
 
 }  // namespace keylake

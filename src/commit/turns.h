@@ -9,7 +9,7 @@
 #include <optional>
 #include <string>
 
-#include "store/provisional.h"
+#include "store/lease.h"
 
 namespace keylake {
 
@@ -29,8 +29,6 @@ class Turns {
   bool is_losing() const { return losses_ > 0; }
 
  private:
-  // When the note that is there ends; it is never far ahead.
-  std::optional<int64_t> read_note();
   void give_way(const Deadline& deadline);
   void leave_note();
 
@@ -41,7 +39,7 @@ class Turns {
   Duration attempt_time_{};
   std::optional<Duration> watched_at_;
   std::optional<int64_t> heeded_note_;
-  std::optional<Provisional> own_note_;
+  std::unique_ptr<Provisional> own_note_;
   int64_t own_note_ends_ = 0;
 };
 

@@ -184,7 +184,8 @@ ArrayPtr cast_scalar(const ArrayPtr& values, const TypePtr& target, Origin origi
   const Id::type to = target->id();
   if (is_number(from) && is_number(to)) return cast_number(values, target);
   if (from == Id::TIMESTAMP && to == Id::TIMESTAMP) return cast_timestamp(values, target, origin);
-  if ((is_bytes(from) && is_bytes(to)) || (from == Id::DATE64 && to == Id::DATE32)) {
+  if ((is_bytes(from) && is_bytes(to)) || (from == Id::DATE64 && to == Id::DATE32) ||
+      (from == Id::DATE32 && to == Id::TIMESTAMP && origin == Origin::kFile)) {
     return safe_cast(values, target);
   }
   refuse(*values->type(), *target);

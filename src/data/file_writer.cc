@@ -7,6 +7,7 @@
 
 #include "data/parquet_writer.h"
 #include "data/partition.h"
+#include "data/physical.h"
 #include "data/tables.h"
 #include "delta/paths.h"
 #include "index/index_writer.h"
@@ -31,16 +32,23 @@ TablePtr columns_to_store(const arrow::Table& rows, const Layout& layout) {
     if (rows.field(i)->type()->id() == arrow::Type::NA) continue;
     if (std::ranges::none_of(layout.partition_columns, is_it)) kept.push_back(i);
   }
-  return must(rows.SelectColumns(kept));
+  return to_physical(must(rows.SelectColumns(kept)), layout.columns);
 }
 
 FilePtr write_file(const Files& files, const Layout& layout, const TablePtr& rows,
                    const delta::PartitionValues& partition, const SortKeys& sort_keys) {
   Runtime& runtime = files.runtime();
   delta::FileInfo info;
-  info.path =
-      layout.folder + delta::new_data_path(layout.partition_columns, partition, runtime.uuid());
-  info.partition_values = partition;
+  Names folders;
+  for (const std::string& column : layout.partition_columns) {
+    info.partition_values[folders.emplace_back(
+        delta::find_field(layout.columns, column)->stored_name())] = partition.at(column);
+  }
+  info.path = layout.folder + delta::new_data_path(folders, info.partition_values, runtime.uuid());
+  info.tags = layout.tags;
+  // From before the upload, so that the store's own time, by which vacuum goes, is never earlier.
+  const int64_t began = runtime.now_millis();
+  info.modification_time = layout.modification_time.value_or(began);
   const std::string name = delta::object_name(info.path);
 
   std::optional<ParquetWriter> writer;
@@ -67,10 +75,9 @@ FilePtr write_file(const Files& files, const Layout& layout, const TablePtr& row
   }
   if (!key_hashes.empty())
     info.key_hashes = std::make_shared<const delta::KeyHashes>(std::move(key_hashes));
-  auto provisional = std::make_shared<Provisional>(files.store(), name);
+  auto provisional = std::make_shared<Provisional>(files.store(), name, began);
   ParquetWriter::Written written = writer->finish(info.tags);
   info.size = static_cast<int64_t>(written.size);
-  info.modification_time = runtime.now_millis();
   info.stats = std::move(written.statistics);
   info.tags[kTailTag] = std::move(written.tail_tag);
 

@@ -12,6 +12,7 @@
 #include "data/parquet_footer.h"
 #include "data/parquet_reader.h"
 #include "data/partition.h"
+#include "data/physical.h"
 #include "data/tables.h"
 #include "data/types.h"
 #include "delta/paths.h"
@@ -23,8 +24,9 @@ namespace {
 constexpr size_t kRequestsAtOnce = 128;
 
 // A column that is not in the file: its partition value, or else null.
-ColumnPtr constant_column(const File& file, const arrow::Field& field, int64_t count) {
-  const std::string* text = find_partition_value(file.info, field.name());
+ColumnPtr constant_column(const File& file, const delta::Field& column, const arrow::Field& field,
+                          int64_t count) {
+  const std::string* text = find_partition_value(file.info, column.stored_name());
   return std::make_shared<arrow::ChunkedArray>(
       text == nullptr || text->empty()
           ? must(arrow::MakeArrayOfNull(field.type(), count))
@@ -121,20 +123,22 @@ TablePtr Files::read_piece(const FileRows& piece, const delta::Schema& columns) 
     std::vector<int> fields;
     std::vector<size_t> places;
     for (size_t i = 0; i < columns.size(); ++i) {
-      const int field = held->find_field(columns[i].name);
-      if (field < 0 || find_partition_value(file.info, columns[i].name) != nullptr) continue;
+      const int field = held->find_field(columns[i]);
+      if (field < 0 || find_partition_value(file.info, columns[i].stored_name()) != nullptr)
+        continue;
       fields.push_back(field);
       places.push_back(i);
     }
     const int group = held->group_of(piece.positions.nth(0));
     const auto found = read_row_group(*held, group, piece.positions, fields, reader(file));
-    for (size_t i = 0; i < found.size(); ++i) values[places[i]] = found[i];
+    for (size_t i = 0; i < found.size(); ++i)
+      values[places[i]] = to_logical(found[i], columns[places[i]]);
   }
   const SchemaPtr schema = stored_schema(columns);
   const auto count = static_cast<int64_t>(piece.positions.size());
   for (int i = 0; i < schema->num_fields(); ++i) {
     values[i] = values[i] ? cast_exactly(values[i], schema->field(i)->type(), Origin::kFile)
-                          : constant_column(file, *schema->field(i), count);
+                          : constant_column(file, columns[i], *schema->field(i), count);
   }
   return arrow::Table::Make(schema, std::move(values), count);
 }

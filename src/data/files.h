@@ -30,6 +30,7 @@ class Files {
 
   const std::shared_ptr<Store>& store() const { return store_; }
   Runtime& runtime() const { return *runtime_; }
+  const std::shared_ptr<Runtime>& shared_runtime() const { return runtime_; }
 
   Cache& cache() const { return *cache_; }
 
@@ -63,6 +64,15 @@ class Files {
   std::vector<Match> find(const FilePtr& file, const Key& key, const SortedKeys& probes) const;
   // The keys of all the file's rows.
   SortedKeysPtr keys(const FilePtr& file, const Key& key) const;
+  // For a file that has no index of the key inside it: writes one beside it.
+  void index_beside(const FilePtr& file, const Key& key) const;
+  // Whether it has one, in either place.
+  bool has_index(const File& file, const Key& key) const;
+  // Every key that its index holds, all of it being tested. Null if it has no sound one.
+  SortedKeysPtr keys_from_index(const File& file, const Key& key) const;
+  SortedKeysPtr keys_from_columns(const FilePtr& file, const Key& key) const;
+  // The start of the names of the indexes beside it.
+  static std::string sidecar_stem(const File& file);
   // Saves reading back an index that this process has just written.
   void remember_index(const File& file, const IndexPlace& place, std::string_view bytes) const;
 
@@ -70,7 +80,6 @@ class Files {
   // Gives use(index, how to read it), or nothing if the file has no sound index of the key.
   template <class Use>
   auto with_index(const File& file, const Key& key, const Use& use) const;
-  SortedKeysPtr keys_from_columns(const FilePtr& file, const Key& key) const;
   std::set<uint64_t> keys_read() const;
   void forget_indexes(const File& file) const;
   void forget_mask(const LiveFile& live) const;

@@ -4,7 +4,9 @@
 #include "data/facts.h"
 #include "data/files.h"
 #include "data/paged_range.h"
+#include "delta/paths.h"
 #include "index/index_reader.h"
+#include "index/index_writer.h"
 
 namespace keylake {
 namespace {
@@ -21,35 +23,102 @@ std::optional<IndexPlace> place_in(const File& file, const std::string& text) {
                                                                                  : std::nullopt;
 }
 
+// An index beside its file begins with its place, as text, in this many bytes.
+constexpr size_t kSidecarHeadBytes = 96;
+
+std::string sidecar_name(const File& file, const Key& key) {
+  return fmt::format("{}{:016x}.index", Files::sidecar_stem(file), key.signature_hash());
+}
+
+// So that it cannot pass for another file's.
+std::string sidecar_signature(const File& file, const Key& key) {
+  return key.signature() + Files::sidecar_stem(file);
+}
+
+// An index, and the object that it is in.
+struct OpenIndex {
+  std::string object;
+  IndexPlace place;
+  std::optional<IndexReader> reader{};
+
+  size_t memory_bytes() const { return reader->memory_bytes(); }
+};
+
 }  // namespace
+
+std::string Files::sidecar_stem(const File& file) {
+  const Digest identity = cache_key(file, Fact::kFooter);
+  return fmt::format("_keylake/indexes/{:016x}{:016x}-", identity.high, identity.low);
+}
 
 template <class Use>
 auto Files::with_index(const File& file, const Key& key, const Use& use) const {
   using Result = std::optional<std::invoke_result_t<Use, const IndexReader&, const ReadRanges&>>;
   const auto tag = file.info.tags.find(key.tag());
-  if (tag == file.info.tags.end()) return Result();
-  const ReadRanges fetch = [&](std::span<const RangeRead> ranges) {
-    store_->meter().add(Meter::kIndexReads);
-    reader(file)(ranges);
+  const bool is_inside = tag != file.info.tags.end();
+  if (!is_inside &&
+      (file.draft || cache_->find<SortedKeys>(cache_key(file, Fact::kKeys, key.signature_hash()))))
+    return Result();
+  const auto reader_of = [&](const OpenIndex& index) -> ReadRanges {
+    const auto fetch = [&](std::span<const RangeRead> ranges) {
+      store_->meter().add(Meter::kIndexReads);
+      store_->read(index.object, ranges);
+    };
+    if (!store_->is_remote()) return fetch;  // A disk's pages are in the system's cache.
+    return [&, fetch](std::span<const RangeRead> ranges) {
+      pages_of(*cache_, file, index.place).read(ranges, fetch);
+    };
   };
-  // A disk's pages are in the system's cache.
-  const ReadRanges read = !store_->is_remote() ? fetch : [&](std::span<const RangeRead> ranges) {
-    pages_of(*cache_, file, place_in(file, tag->second).value()).read(ranges, fetch);
+  const auto open = [&] {
+    const std::string object =
+        is_inside ? delta::object_name(file.info.path) : sidecar_name(file, key);
+    const std::string text =
+        is_inside ? tag->second : store_->get(object, kSidecarHeadBytes).value_or("");
+    const auto place =
+        is_inside ? place_in(file, text) : IndexPlace::parse(text.substr(0, text.find(' ')));
+    if (!place ||
+        (!is_inside &&
+         place->offset + place->length != store_->inspect(object).value_or(ObjectInfo()).size) ||
+        place->length > UINT64_MAX - place->offset) {
+      throw Corrupt("it lies outside its file");
+    }
+    auto index = std::shared_ptr<OpenIndex>(new OpenIndex{object, *place});
+    index->reader.emplace(*place, is_inside ? key.signature() : sidecar_signature(file, key),
+                          file.rows, reader_of(*index));
+    return index;
   };
   try {
     const auto index =
-        cache_->get<IndexReader>(cache_key(file, Fact::kIndex, key.signature_hash()), [&] {
-          const auto place = place_in(file, tag->second);
-          if (!place) throw Corrupt("it lies outside its file");
-          return std::make_shared<IndexReader>(*place, key.signature(), file.rows, read);
-        });
-    return Result(use(*index, read));
+        cache_->get<OpenIndex>(cache_key(file, Fact::kIndex, key.signature_hash()), open);
+    return Result(use(*index->reader, reader_of(*index)));
   } catch (const Corrupt&) {
     // An index only saves work: the key columns give the same answer, or say what is wrong.
     return Result();
   } catch (const NotFound&) {
     return Result();
   }
+}
+
+void Files::index_beside(const FilePtr& file, const Key& key) const {
+  const SortedKeys keys(key.encode(*read({file, file->all_rows()}, key.indexed_columns())));
+  EncodedIndex index = write_index(keys, sidecar_signature(*file, key));
+  index.place.offset = kSidecarHeadBytes;
+  store_->replace(
+      sidecar_name(*file, key),
+      fmt::format("{:{}}", index.place.text(), kSidecarHeadBytes).append(bytes_of(index.bytes)));
+  cache_->forget(cache_key(*file, Fact::kKeys, key.signature_hash()));
+}
+
+bool Files::has_index(const File& file, const Key& key) const {
+  return file.info.tags.contains(key.tag()) || store_->inspect(sidecar_name(file, key));
+}
+
+SortedKeysPtr Files::keys_from_index(const File& file, const Key& key) const {
+  auto keys = with_index(file, key, [](const IndexReader& index, const ReadRanges& read) {
+    index.load_filter(read);
+    return index.keys(read);
+  });
+  return keys ? std::make_shared<const SortedKeys>(std::move(*keys)) : nullptr;
 }
 
 std::vector<Match> Files::find(const FilePtr& file, const Key& key,

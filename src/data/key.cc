@@ -221,8 +221,9 @@ RawVector<int64_t> sequences_of(const arrow::ChunkedArray& column, const delta::
 std::string sign(const delta::Schema& columns, const std::optional<delta::Field>& sequence) {
   JsonWriter json;
   json.begin_array().integer(kEncodingVersion);
-  for (const delta::Field& column : columns) json.string(column.name).string(column.type.name());
-  if (sequence) json.string(sequence->name);
+  for (const delta::Field& column : columns)
+    json.string(column.stored_name()).string(column.type.name());
+  if (sequence) json.string(sequence->stored_name());
   return json.end_array().take();
 }
 

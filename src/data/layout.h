@@ -14,6 +14,8 @@ struct Layout {
   Names partition_columns{};
   std::vector<Key> indexes{};  // Each file carries an index of each.
   std::string folder{};        // Empty, or ending in '/'.
+  StringMap tags{};
+  std::optional<int64_t> modification_time{};  // If it is not to be the time of writing.
 
   // For a table's data files.
   static Layout of(const Definition& table);

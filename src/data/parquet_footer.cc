@@ -47,6 +47,7 @@ ParquetFooter::ParquetFooter(const delta::FileInfo& file, const ReadRanges& read
   for (int field = 0; field < schema.group_node()->field_count(); ++field) {
     const parquet::schema::Node* node = schema.group_node()->field(field).get();
     fields_.emplace(to_lower(node->name()), field);
+    if (node->field_id() >= 0) fields_by_id_.emplace(node->field_id(), field);
     leaf_starts_.push_back(leaf);
     while (leaf < schema.num_columns() && schema.GetColumnRoot(leaf) == node) ++leaf;
   }
@@ -79,6 +80,14 @@ void ParquetFooter::read_tail(const delta::FileInfo& file, const ReadRanges& rea
   const std::string trailer = tail_.substr(tail_.size() - kTrailerBytes);
   read_last(needed);
   if (!tail_.ends_with(trailer)) throw Corrupt("it changed while it was read");
+}
+
+int ParquetFooter::find_field(const delta::Field& column) const {
+  if (!column.is_found_by_id) return find_field(column.stored_name());
+  if (fields_by_id_.empty())
+    throw Corrupt("it has no field ids, by which the table finds its columns");
+  const auto found = fields_by_id_.find(column.id);
+  return found == fields_by_id_.end() ? -1 : found->second;
 }
 
 int ParquetFooter::group_of(uint64_t position) const {

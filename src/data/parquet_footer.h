@@ -28,6 +28,7 @@ class ParquetFooter {
   const std::vector<int>& leaf_starts() const { return leaf_starts_; }
   // The top-level field with this name, ignoring case, or -1.
   int find_field(const std::string& name) const;
+  int find_field(const delta::Field& column) const;
 
   struct Extent {
     uint64_t offset;
@@ -57,6 +58,7 @@ class ParquetFooter {
   std::vector<uint64_t> group_starts_{0};
   std::vector<int> leaf_starts_;
   std::map<std::string, int> fields_;  // By lower-case name.
+  std::map<int, int> fields_by_id_;
 };
 
 }  // namespace keylake

@@ -68,7 +68,7 @@ std::set<delta::PartitionValues> partitions_of(const Rows& rows, const delta::Sc
     // Other writers spell the same value in other ways.
     delta::PartitionValues values;
     for (const delta::Field& column : columns) {
-      const std::string* text = find_partition_value(file->info, column.name);
+      const std::string* text = find_partition_value(file->info, column.stored_name());
       values[column.name] = partition_text(
           *parse_partition_value(text != nullptr ? *text : "", stored_type(column.type)),
           column.name);

@@ -23,4 +23,17 @@ RowSet ranks_in(const RowSet& all, const RowSet& some, uint64_t offset) {
   return RowSet::of(ranks);
 }
 
+Rows numbered(const Rows& rows, const RowSet& numbers) {
+  Rows found;
+  for (uint64_t first = 0; const auto& [file, positions] : rows) {
+    std::vector<Position> some =
+        (numbers & RowSet::range(first, first + positions.size())).positions();
+    const std::vector<Position> all = some.empty() ? some : positions.positions();
+    for (Position& number : some) number = all[number - first];
+    if (!some.empty()) found.push_back({file, RowSet::of(some)});
+    first += positions.size();
+  }
+  return found;
+}
+
 }  // namespace keylake

@@ -21,4 +21,7 @@ struct Placement {
 // The rank of each of `some` among `all`, which holds them, plus `offset`.
 RowSet ranks_in(const RowSet& all, const RowSet& some, uint64_t offset = 0);
 
+// The addresses of the rows that have these numbers, counting through `rows`.
+Rows numbered(const Rows& rows, const RowSet& numbers);
+
 }  // namespace keylake

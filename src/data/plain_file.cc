@@ -15,6 +15,7 @@
 #include "data/partition.h"
 #include "data/tables.h"
 #include "data/types.h"
+#include "delta/column_mapping.h"
 #include "delta/paths.h"
 #include "delta/stats.h"
 
@@ -139,7 +140,8 @@ bool PlainFile::has_stored_types() const {
 }
 
 std::optional<delta::FileInfo> PlainFile::as_it_is(const Deadline& deadline) const {
-  if (file_->rows == 0 || !has_stored_types()) return std::nullopt;
+  if (file_->rows == 0 || delta::maps_columns(table_->metadata()) || !has_stored_types())
+    return std::nullopt;
   std::optional<delta::PartitionValues> partition;
   const RowStream stream = fit_input(rows().stream(), table_->schema());
   while (const TablePtr some = stream()) {

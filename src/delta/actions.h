@@ -66,6 +66,7 @@ struct FileInfo {
 struct FileAction {
   FileInfo file;
   std::optional<VectorDescriptor> vector;
+  int64_t deletion_time = 0;  // Of a remove; if it is 0, the entry's time is written.
 };
 
 struct FileActions {
@@ -104,6 +105,7 @@ struct CommitInfo {
   StringMap metrics;
   std::string engine;
   bool blind_append = false;
+  bool has_in_commit_timestamp = false;
   // The rest is under "keylake", and empty in other writers' entries.
   std::string id;
   std::string parent_id;
@@ -119,6 +121,7 @@ struct Entry {
   std::map<std::string, int64_t> transactions;  // `txn` actions: the version by application.
   std::map<std::string, std::optional<std::string>> domains;  // Nothing for one that is removed.
   std::vector<FileInfo> change_files;                         // `cdc` actions.
+  Names sidecars;  // Only a checkpoint has these: the paths of further files of its actions.
   bool data_change = true;
 };
 

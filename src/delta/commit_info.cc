@@ -51,7 +51,7 @@ void write_key_hashes(JsonWriter& json, const Entry& entry) {
   size_t listed = 0;
   json.begin_object();
   for (const FileActions* actions : {&entry.data, &entry.tombstones}) {
-    for (const auto& [file, vector] : actions->adds) {
+    for (const auto& [file, vector, deletion_time] : actions->adds) {
       if (!file.key_hashes || listed >= kMaxHashes) continue;
       json.key(file.path).begin_object();
       for (const auto& [signature, hashes] : *file.key_hashes) {
@@ -96,6 +96,7 @@ void write_commit_info(JsonWriter& json, const Entry& entry, uint64_t checksum) 
       .integer(info.timestamp)
       .key("operation")
       .string(info.operation);
+  if (info.has_in_commit_timestamp) json.key("inCommitTimestamp").integer(info.timestamp);
   json.key("operationParameters").string_map(info.parameters);
   json.key("operationMetrics").string_map(info.metrics);
   json.key("isolationLevel").string("Serializable").key("isBlindAppend").boolean(info.blind_append);

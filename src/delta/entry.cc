@@ -2,6 +2,7 @@
 
 #include "base/fail.h"
 #include "base/hash.h"
+#include "delta/column_mapping.h"
 #include "delta/commit_info.h"
 
 namespace keylake::delta {
@@ -49,13 +50,15 @@ void write_metadata(JsonWriter& json, const Metadata& metadata) {
 }
 
 Metadata parse_metadata(const Json& json) {
-  return {.id = json["id"].string(),
-          .name = json.string_or_empty("name"),
-          .description = json.string_or_empty("description"),
-          .schema = parse_schema(json["schemaString"].string()),
-          .partition_columns = json.strings("partitionColumns"),
-          .configuration = json.string_map("configuration"),
-          .created_time = json.integer_or("createdTime", 0)};
+  Metadata metadata{.id = json["id"].string(),
+                    .name = json.string_or_empty("name"),
+                    .description = json.string_or_empty("description"),
+                    .schema = parse_schema(json["schemaString"].string()),
+                    .partition_columns = json.strings("partitionColumns"),
+                    .configuration = json.string_map("configuration"),
+                    .created_time = json.integer_or("createdTime", 0)};
+  read_mapping(metadata);
+  return metadata;
 }
 
 // The fields that `add` and `remove` share.
@@ -81,7 +84,8 @@ FileAction parse_file(const Json& json) {
                              .modification_time = json.integer_or("modificationTime", 0),
                              .stats = json.string_or_empty("stats"),
                              .tags = json.string_map("tags")},
-                    .vector = std::nullopt};
+                    .vector = std::nullopt,
+                    .deletion_time = json.integer_or("deletionTimestamp", 0)};
   if (const auto values = json.find("partitionValues")) {
     for (const auto& [column, value] : values->members()) {
       action.file.partition_values.emplace(column, value.is_null() ? "" : value.string());
@@ -135,12 +139,14 @@ void parse_domain(const Json& json, Entry& entry) {
 
 void attach(std::map<std::string, KeyHashes> by_path, Entry& entry) {
   for (FileActions* actions : {&entry.data, &entry.tombstones}) {
-    for (auto& [file, vector] : actions->adds) {
+    for (auto& [file, vector, deletion_time] : actions->adds) {
       if (auto found = by_path.extract(file.path))
         file.key_hashes = std::make_shared<const KeyHashes>(std::move(found.mapped()));
     }
   }
 }
+
+}  // namespace
 
 std::string write_actions(const Entry& entry) {
   JsonWriter json;
@@ -159,7 +165,8 @@ std::string write_actions(const Entry& entry) {
   for (const FileAction& remove : entry.data.removes) {
     write_file(begin_action(json, "remove"), remove, entry.data_change);
     if (!remove.file.tags.empty()) json.key("tags").string_map(remove.file.tags);
-    json.key("deletionTimestamp").integer(entry.info.timestamp);
+    json.key("deletionTimestamp")
+        .integer(remove.deletion_time != 0 ? remove.deletion_time : entry.info.timestamp);
     end_action(json.key("extendedFileMetadata").boolean(true));
   }
   for (const FileAction& add : entry.data.adds) {
@@ -171,8 +178,6 @@ std::string write_actions(const Entry& entry) {
     write_tombstones(json, add, /*removed=*/false);
   return json.take();
 }
-
-}  // namespace
 
 std::string entry_name(int64_t version) {
   return fmt::format("{}/{:0{}}.json", kLogFolder, version, kVersionDigits);
@@ -219,6 +224,8 @@ Entry parse_entry(std::string_view text) {
         entry.metadata = parse_metadata(action);
       } else if (name == "domainMetadata") {
         parse_domain(action, entry);
+      } else if (name == "sidecar") {
+        entry.sidecars.push_back(action["path"].string());
       } else if (name == "cdc") {
         entry.change_files.push_back(parse_file(action).file);
       } else if (name == "txn") {

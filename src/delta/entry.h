@@ -16,6 +16,8 @@ std::string entry_name(int64_t version);
 std::optional<int64_t> entry_version(std::string_view file_name);
 
 std::string write_entry(const Entry& entry);
+// All of its lines but the commitInfo.
+std::string write_actions(const Entry& entry);
 // Throws Corrupt if the text is malformed, or is ours and fails its checksum.
 Entry parse_entry(std::string_view text);
 

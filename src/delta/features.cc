@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "base/fail.h"
+#include "delta/column_mapping.h"
 
 namespace keylake::delta {
 namespace {
@@ -48,11 +49,7 @@ constexpr std::array kFeatures = {
             [](const Metadata& table) {
               return has_field_metadata(table, "delta.generationExpression");
             }},
-    Feature{"columnMapping", 5, true, Support::kNone,
-            [](const Metadata& table) {
-              const auto mode = table.configuration.find("delta.columnMapping.mode");
-              return mode != table.configuration.end() && to_lower(mode->second) != "none";
-            }},
+    Feature{"columnMapping", 5, true, Support::kWrite, maps_columns},
     Feature{
         "identityColumns", 6, false, Support::kRead,
         [](const Metadata& table) { return has_field_metadata(table, "delta.identity.start"); }},
@@ -64,13 +61,18 @@ constexpr std::array kFeatures = {
                 return field.type.kind == Kind::kTimestampNtz;
               });
             }},
-    Feature{"inCommitTimestamp", 7, false, Support::kRead,
-            [](const Metadata& table) { return is_on(table, "delta.enableInCommitTimestamps"); }},
+    Feature{"inCommitTimestamp", 7, false, Support::kWrite,
+            [](const Metadata& table) { return is_on(table, kInCommitTimestampsProperty); }},
     Feature{"domainMetadata", 7, false, Support::kWrite,
             [](const Metadata& table) { return table.configuration.contains(kSequenceProperty); }},
     Feature{"vacuumProtocolCheck", 7, true, Support::kWrite, never},
+    Feature{"v2Checkpoint", 7, true, Support::kWrite, never},
+    Feature{"typeWidening", 7, true, Support::kWrite, never},
+    Feature{"typeWidening-preview", 7, true, Support::kWrite, never},
+    Feature{"clustering", 7, false, Support::kWrite, never},
     // A column of this type is refused when the schema is parsed.
     Feature{"variantType", 7, true, Support::kNone, never},
+    Feature{"variantType-preview", 7, true, Support::kNone, never},
     // The fence: other writers do not know it, so they refuse a table whose keys they would break.
     Feature{"keylakePrimaryKey", 7, false, Support::kWrite,
             [](const Metadata& table) {
@@ -99,6 +101,26 @@ bool is_on(const Metadata& metadata, const std::string& property) {
   return found != metadata.configuration.end() && equal_ignoring_case(found->second, "true");
 }
 
+std::optional<std::chrono::milliseconds> parse_interval(std::string_view text) {
+  static const auto& units = *new std::map<std::string, int64_t, std::less<>>{
+      {"week", 604'800'000}, {"day", 86'400'000}, {"hour", 3'600'000},
+      {"minute", 60'000},    {"second", 1000},    {"millisecond", 1}};
+  const std::string lower = to_lower(text);
+  std::vector<std::string_view> words = split(lower, ' ');
+  std::erase_if(words, [](std::string_view word) { return word.empty() || word == "interval"; });
+  if (words.empty() || words.size() % 2 != 0 || words.size() > 2 * units.size())
+    return std::nullopt;
+  int64_t millis = 0;
+  for (size_t i = 0; i < words.size(); i += 2) {
+    const auto count = parse_integer<uint32_t>(words[i]);
+    const auto unit = units.find(
+        words[i + 1].substr(0, words[i + 1].size() - (words[i + 1].ends_with('s') ? 1 : 0)));
+    if (!count || unit == units.end()) return std::nullopt;
+    millis = std::min(millis + *count * unit->second, kForever.count());
+  }
+  return std::chrono::milliseconds(millis);
+}
+
 Protocol protocol_for(const Metadata& metadata, const Protocol& current, std::string_view also) {
   const auto is_needed = [&](const Feature& feature) {
     return feature.name == also || feature.in_use(metadata);
@@ -109,11 +131,16 @@ Protocol protocol_for(const Metadata& metadata, const Protocol& current, std::st
     protocol.min_writer_version =
         std::max<int64_t>(protocol.min_writer_version, feature.since_writer_version);
   }
+  // The one feature that goes again, so that other writers can have the table back.
+  if (!kFeatures.back().in_use(metadata))
+    protocol.writer_features.erase(std::string(kFeatures.back().name));
   if (protocol.min_writer_version < 7) return protocol;
   for (const Feature& feature : kFeatures) {
     const bool was_implied = current.min_writer_version < 7 &&
                              current.min_writer_version >= feature.since_writer_version;
-    if (!was_implied && !is_needed(feature)) continue;
+    // A writer version may imply column mapping where the reader version rules it out.
+    const bool is_ruled_out = feature.binds_readers && current.min_reader_version < 2;
+    if ((!was_implied || is_ruled_out) && !is_needed(feature)) continue;
     protocol.writer_features.emplace(feature.name);
     if (!feature.binds_readers) continue;
     protocol.reader_features.emplace(feature.name);

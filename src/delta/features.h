@@ -1,6 +1,7 @@
 // Which Delta protocol a table's metadata calls for, and which ones keylake can honour.
 #pragma once
 
+#include <chrono>
 #include <string>
 
 #include "delta/actions.h"
@@ -17,10 +18,15 @@ inline const std::string kCheckPrefix = "delta.constraints.";
 inline const std::string kDeletionVectorsProperty = "delta.enableDeletionVectors";
 inline const std::string kChangeFeedProperty = "delta.enableChangeDataFeed";
 inline const std::string kViewProperty = "keylake.view";
+inline const std::string kInCommitTimestampsProperty = "delta.enableInCommitTimestamps";
 inline const std::string kAppendOnlyProperty = "delta.appendOnly";
 
 // Whether a property is "true".
 bool is_on(const Metadata& metadata, const std::string& property);
+
+constexpr std::chrono::milliseconds kForever = std::chrono::years(200);
+// Such as "interval 30 days".
+std::optional<std::chrono::milliseconds> parse_interval(std::string_view text);
 
 // `current`, raised as little as will cover all that `metadata` uses, and the feature `also`.
 Protocol protocol_for(const Metadata& metadata, const Protocol& current = {},

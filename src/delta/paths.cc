@@ -34,11 +34,16 @@ std::string new_data_path(const Names& partition_columns, const PartitionValues&
 
 std::string object_name(std::string_view path) {
   std::string name = percent_decode(path);
+  const std::string scheme = to_lower(path.substr(0, path.find('/')));
+  if (scheme == "file:")
+    name = name.substr(std::min(name.find_first_not_of('/', scheme.size()), name.size()) - 1);
+  if (scheme == "s3a:" || scheme == "s3:") name.replace(0, scheme.size(), "s3:");
   const auto parts = split(name, '/');
-  const bool has_scheme = parts.size() > 1 && path.substr(0, path.find('/')).ends_with(':');
-  if (parts.front().empty() || has_scheme || name.find('\0') != std::string::npos ||
+  const bool is_known = !scheme.ends_with(':') || parts.size() == 1 || name.starts_with('/') ||
+                        name.starts_with("s3://");
+  if (!is_known || name.empty() || name.find('\0') != std::string::npos ||
       std::ranges::find(parts, "..") != parts.end()) {
-    fail<Unsupported>("the log names the file {}, which is outside the table's folder", path);
+    fail<Unsupported>("the log names the file {}, which keylake cannot reach", path);
   }
   return name;
 }

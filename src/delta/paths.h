@@ -16,7 +16,17 @@ inline const std::string kNullPartition = "__HIVE_DEFAULT_PARTITION__";
 std::string new_data_path(const Names& partition_columns, const PartitionValues& values,
                           const Uuid& id);
 
-// The name in the store for a path in the log. Throws Unsupported if it leaves the table's root.
+// The name in the store for a path in the log. A shallow clone's may be absolute.
 std::string object_name(std::string_view path);
+
+inline bool is_absolute(std::string_view name) {
+  return name.starts_with('/') || name.starts_with("s3://");
+}
+
+// Whether a file or a folder with this name is no place for data, as Delta's vacuum has it.
+inline bool is_hidden(std::string_view part) {
+  return part.starts_with('.') ||
+         (part.starts_with('_') && part.find('=') == std::string_view::npos);
+}
 
 }  // namespace keylake::delta

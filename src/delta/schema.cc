@@ -129,6 +129,13 @@ const Field* find_field(const Schema& schema, std::string_view name) {
   return found == schema.end() ? nullptr : &*found;
 }
 
+const Field* find_stored_field(const Schema& schema, std::string_view stored_name) {
+  const auto found = std::ranges::find_if(schema, [&](const Field& field) {
+    return equal_ignoring_case(field.stored_name(), stored_name);
+  });
+  return found == schema.end() ? nullptr : &*found;
+}
+
 Names names_of(const Schema& schema) {
   Names names;
   for (const Field& field : schema) names.push_back(field.name);
@@ -150,7 +157,8 @@ bool widens(const Type& from, const Type& to) {
   const auto is_filled = [&](const Field& field) {
     const Field* old = find_field(from.children, field.name);
     return old == nullptr ? field.nullable
-                          : (field.nullable || !old->nullable) && widens(old->type, field.type);
+                          : (field.nullable || !old->nullable) && field.is_stored_as(*old) &&
+                                widens(old->type, field.type);
   };
   return from.kind == to.kind && from.precision == to.precision && from.scale == to.scale &&
          std::ranges::all_of(from.children, is_kept) && std::ranges::all_of(to.children, is_filled);

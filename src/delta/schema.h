@@ -55,6 +55,18 @@ struct Field {
   bool nullable = true;
   StringMap metadata{};  // The values are JSON.
 
+  // Under column mapping, what its metadata says of how files hold it.
+  std::string physical_name{};
+  int32_t id = -1;
+  bool is_found_by_id = false;
+
+  const std::string& stored_name() const { return physical_name.empty() ? name : physical_name; }
+  // Whether files hold the two in one place, if they have one name.
+  bool is_stored_as(const Field& other) const {
+    return physical_name.empty() || other.physical_name.empty() ||
+           physical_name == other.physical_name;
+  }
+
   bool operator==(const Field&) const = default;
 };
 
@@ -62,6 +74,7 @@ using Schema = std::vector<Field>;
 
 // Names are unique ignoring case, so that is how they are looked up. Null if there is none.
 const Field* find_field(const Schema& schema, std::string_view name);
+const Field* find_stored_field(const Schema& schema, std::string_view stored_name);
 Names names_of(const Schema& schema);
 
 // Whether every value of `from` is one of `to`, which differs at most by further nullable fields.

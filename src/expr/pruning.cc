@@ -53,7 +53,7 @@ class Evidence {
       : constants_(columns.size()) {
     for (const size_t slot : predicate.slots()) {
       const delta::Field& column = columns[slot];
-      const std::string* text = find_partition_value(file.info, column.name);
+      const std::string* text = find_partition_value(file.info, column.stored_name());
       ranges_[slot] =
           text != nullptr ? of_partition(slot, *text, column.type) : of_statistics(column, file);
     }
@@ -97,7 +97,8 @@ class Evidence {
   Range of_statistics(const delta::Field& column, const File& file) {
     Range range;
     if (column.type.is_nested()) return range;
-    const delta::KnownStats known = delta::parse_column_stats(file.info.stats, column.name);
+    const delta::KnownStats known =
+        delta::parse_column_stats(file.info.stats, column.stored_name());
     range.may_be_null = known.null_count != 0;
     range.may_have_value = known.null_count != static_cast<int64_t>(file.rows);
     const bool ours = file.info.tags.contains(kTailTag);

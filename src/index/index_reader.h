@@ -29,6 +29,9 @@ class IndexReader {
   // All of them.
   Keys keys(const ReadRanges& read) const;
 
+  // Reads and tests the filter, which few look-ups would not.
+  void load_filter(const ReadRanges& read) const { filter_for(place_.length, read); }
+
   size_t memory_bytes() const;
 
  private:

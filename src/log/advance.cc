@@ -15,7 +15,9 @@ Advance::Advance(Entries& entries, VersionPtr base)
 void Advance::apply(const std::string& text) {
   const int64_t number = reached_.number + 1;
   delta::Entry entry = Entries::parse(number, text);
-  if (!entry.info.id.empty() && entry.info.parent_id != reached_.entry_id) {
+  // A checkpoint may have outlived its own entry.
+  const bool knows_parent = number == 0 || !reached_.entry_start.empty();
+  if (knows_parent && !entry.info.id.empty() && entry.info.parent_id != reached_.entry_id) {
     fail<Corrupt>("the log entry {} does not follow the one before it", delta::entry_name(number));
   }
   if (entry.metadata) table_id_ = entry.metadata->id;

@@ -5,6 +5,7 @@
 
 #include "base/fail.h"
 #include "delta/entry.h"
+#include "log/listing.h"
 #include "runtime/fork.h"
 
 namespace keylake {
@@ -48,20 +49,11 @@ void Entries::for_each(int64_t first, int64_t last,
     for (const auto& text : fetch(first, std::min(kWindow - 1, last - first) + 1)) {
       if (!text)
         fail<Expired>("the log no longer has version {}; the oldest that it has is {}", first,
-                      oldest_after(first));
+                      Listing(store_, first).oldest_entry());
       visit(first, parse(first, *text));
       ++first;
     }
   }
-}
-
-int64_t Entries::oldest_after(int64_t gone) const {
-  std::optional<int64_t> oldest;
-  for (const std::string& name : store_.list(delta::kLogFolder, "")) {
-    if (const auto number = delta::entry_version(name); number > gone)
-      oldest = std::min(oldest.value_or(*number), *number);
-  }
-  return oldest.value_or(gone + 1);
 }
 
 bool Entries::still_stands(const Version& version) const {

@@ -44,7 +44,6 @@ class Entries {
   void note_parts(const std::string& table_id, int64_t number, const delta::CommitInfo& info);
 
  private:
-  int64_t oldest_after(int64_t gone) const;
   Digest next_key(const Version& version) const;
 
   const Files& files_;

@@ -1,11 +1,13 @@
 #include "log/log.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "base/at_exit.h"
 #include "base/fail.h"
 #include "delta/entry.h"
 #include "log/advance.h"
+#include "log/checkpoint.h"
 
 namespace keylake {
 
@@ -16,7 +18,6 @@ VersionPtr Log::cached_head() const {
 
 void Log::publish(const VersionPtr& version, const VersionPtr& outdated) {
   std::unique_lock lock(mutex_);
-  head_seen_at_ = files_.runtime().elapsed();
   if (version->number <= head_->number && head_ != outdated) return;
   const VersionPtr old = std::exchange(head_, version);
   lock.unlock();
@@ -70,6 +71,7 @@ VersionPtr Log::catch_up() {
   const bool seen_just_now =
       files_.runtime().elapsed() - head_seen_at_ < std::chrono::milliseconds(300);
   lock.unlock();
+  const std::pair began(files_.runtime().elapsed(), files_.runtime().now());
 
   Advance advance(entries_, cached);
   while (const auto text = entries_.recall_next(advance.reached())) advance.apply(*text);
@@ -81,6 +83,15 @@ VersionPtr Log::catch_up() {
     if (question == 1) next = entries_.fetch(advance.reached().number + 1, 1).front();
   };
   if (cached->number >= 0) files_.each(2, ask, /*worth_threads=*/false);
+  // After a long time, that the next entry is absent proves nothing: it may have been cleaned.
+  if (stands && may_be_cleaned_past(*cached)) {
+    const Listing listing(store_, advance.reached().number);
+    stands = !listing.entries.empty() && listing.oldest_entry() == advance.reached().number &&
+             (listing.checkpoints.empty() ||
+              listing.checkpoints.back().version < advance.reached().number + Entries::kWindow);
+    if (stands && !next && listing.entries.size() > 1)
+      next = entries_.fetch(advance.reached().number + 1, 1).front();
+  }
   if (stands && next) {
     advance.apply(*next);
     // A request for an entry that is not there costs less than a further round trip.
@@ -89,34 +100,83 @@ VersionPtr Log::catch_up() {
   }
   const VersionPtr head = stands ? std::move(advance).finish(files_) : load();
   publish(head, cached);
+  lock.lock();
+  std::tie(head_seen_at_, head_seen_on_) = began;
   return head;
 }
 
+bool Log::may_be_cleaned_past(const Version& version) const {
+  if (!version.state.definition) return false;
+  // The retention may have been lowered since.
+  const Duration limit = std::min<std::chrono::milliseconds>(
+      version.state.table().log_retention() / 10, std::chrono::minutes(10));
+  const std::scoped_lock lock(mutex_);
+  return files_.runtime().elapsed() - head_seen_at_ >= limit ||
+         files_.runtime().now() - head_seen_on_ >= limit || head_->number > version.number + 1;
+}
+
 VersionPtr Log::load() {
-  int64_t first = INT64_MAX;
-  int64_t last = -1;
-  bool has_checkpoint = false;
-  for (const std::string& name : store_.list(delta::kLogFolder, "")) {
-    has_checkpoint |= name.find(".checkpoint.") != std::string::npos;
-    if (const auto number = delta::entry_version(name)) {
-      first = std::min(first, *number);
-      last = std::max(last, *number);
+  for (Listing listing = Listing::recent(store_);;) {
+    const int64_t checkpoint =
+        listing.checkpoints.empty() ? -1 : listing.checkpoints.back().version;
+    last_checkpoint_ = checkpoint;
+    try {
+      return build(listing,
+                   std::max(checkpoint, listing.entries.empty() ? -1 : listing.entries.back()),
+                   /*and_beyond=*/true);
+    } catch (const Unavailable&) {
+      throw;
+    } catch (const Error&) {
+      // An older checkpoint may serve, or a clean-up may have overtaken the listing.
+      Listing whole(store_, 0);
+      const auto start = [](const Listing& some) {
+        return std::pair(some.entries.empty() ? -1 : some.entries.front(), some.checkpoints.size());
+      };
+      if (start(whole) == start(listing)) throw;
+      listing = std::move(whole);
     }
   }
-  if (has_checkpoint && first > 0) {
-    throw Unsupported("the log's first entries are gone, and keylake cannot read checkpoints");
+}
+
+VersionPtr Log::build(const Listing& listing, int64_t number, bool and_beyond) {
+  auto start = std::make_shared<const Version>();
+  std::exception_ptr damage;
+  for (const Checkpoint& checkpoint : std::views::reverse(listing.checkpoints)) {
+    if (checkpoint.version > number) continue;
+    try {
+      start = std::make_shared<const Version>(read_checkpoint(files_, entries_, checkpoint));
+      break;
+    } catch (const Corrupt&) {
+      if (!damage) damage = std::current_exception();
+    }
   }
-  Advance advance(entries_, std::make_shared<const Version>());
-  advance.run_to(last);
-  advance.run_to_end(1, store_.is_remote() ? 16 : 1);
+  if (start->number < number && !std::ranges::binary_search(listing.entries, start->number + 1)) {
+    if (damage) std::rethrow_exception(damage);
+    const auto later =
+        std::ranges::upper_bound(listing.checkpoints, number, {}, &Checkpoint::version);
+    if (later != listing.checkpoints.end())
+      fail<Expired>("the log no longer has version {}; the oldest that it has is {}", number,
+                    later->version);
+  }
+  Advance advance(entries_, start);
+  advance.run_to(number);
+  if (and_beyond) advance.run_to_end(1, store_.is_remote() ? 16 : 1);
   return std::move(advance).finish(files_);
 }
 
 void Log::for_each_state(
-    int64_t last,
-    const std::function<void(int64_t, const delta::Entry&, const State&)>& visit) const {
+    int64_t last, const std::function<void(int64_t, const delta::Entry&, const State&)>& visit) {
+  const Listing listing(store_, 0);
+  int64_t first = listing.oldest_entry();
   State state;
-  entries_.for_each(0, last, [&](int64_t number, const delta::Entry& entry) {
+  if (first > 0) {
+    const auto oldest =
+        std::ranges::lower_bound(listing.checkpoints, first, {}, &Checkpoint::version);
+    first = oldest == listing.checkpoints.end() ? last : std::min(oldest->version, last);
+    state = build(listing, first, /*and_beyond=*/false)->state;
+  }
+  // Applying an entry to the state that it led to changes nothing.
+  entries_.for_each(first, last, [&](int64_t number, const delta::Entry& entry) {
     Replay replay(state);
     replay.apply(entry);
     state = std::move(replay).finish(files_);
@@ -130,25 +190,32 @@ VersionPtr Log::read_version(int64_t number) {
   if (number < 0 || number > head->number) {
     fail<NotFound>("there is no version {}; the versions are 0 to {}", number, head->number);
   }
-  if (number == head->number) return head;
-  Advance advance(entries_, std::make_shared<const Version>());
-  advance.run_to(number);
-  return std::move(advance).finish(files_);
+  return number == head->number ? head : build(Listing(store_, 0), number, /*and_beyond=*/false);
 }
 
 VersionPtr Log::read_version_at(int64_t timestamp) {
   const VersionPtr head = read_head();
   head->state.table();
-  // Our own timestamps never fall, so the entries can be searched.
-  int64_t at_or_before = -1;
-  for (int64_t after = head->number + 1; after - at_or_before > 1;) {
+  const int64_t oldest = Listing(store_, 0).oldest_entry();
+  const int64_t found = search(timestamp, oldest, head->number);
+  if (found < 0) throw NotFound("the table did not yet exist at that time");
+  if (found < oldest)
+    fail<Expired>(
+        "the log no longer reaches back to that time; the oldest version that it has is {}",
+        oldest);
+  return read_version(found);
+}
+
+// Our own timestamps never fall.
+int64_t Log::search(int64_t timestamp, int64_t oldest, int64_t newest) const {
+  int64_t at_or_before = oldest - 1;
+  for (int64_t after = newest + 1; after - at_or_before > 1;) {
     const int64_t middle = at_or_before + (after - at_or_before) / 2;
     entries_.for_each(middle, middle, [&](int64_t number, const delta::Entry& entry) {
       (entry.info.timestamp <= timestamp ? at_or_before : after) = number;
     });
   }
-  if (at_or_before < 0) throw NotFound("the table did not yet exist at that time");
-  return read_version(at_or_before);
+  return at_or_before;
 }
 
 void Log::sync(const Version& version) {

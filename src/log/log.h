@@ -2,11 +2,13 @@
 // Entry N can be created only once, so the log is one serial history. Threads can share this.
 #pragma once
 
+#include <atomic>
 #include <condition_variable>
 #include <mutex>
 #include <thread>
 
 #include "log/entries.h"
+#include "log/listing.h"
 
 namespace keylake {
 
@@ -20,14 +22,19 @@ class Log {
   VersionPtr cached_head() const;
   // A version that was the newest at some moment during the call.
   VersionPtr read_head();
-  // These throw NotFound if there is no such version.
+  // These throw NotFound if there is no such version, and Expired if there no longer is.
   VersionPtr read_version(int64_t number);
   VersionPtr read_version_at(int64_t timestamp);
 
-  // Visits each entry up to `last`, with the state that it leads to.
-  void for_each_state(
-      int64_t last,
-      const std::function<void(int64_t, const delta::Entry&, const State&)>& visit) const;
+  // The last version at or before `timestamp`, among those from `oldest` to `newest`; or `oldest`
+  // - 1.
+  int64_t search(int64_t timestamp, int64_t oldest, int64_t newest) const;
+  // Of the newest checkpoint that this log has heard of, or -1.
+  std::atomic<int64_t>& last_checkpoint() { return last_checkpoint_; }
+
+  // Visits each entry up to `last` from the oldest whose state can be made, with that state.
+  void for_each_state(int64_t last,
+                      const std::function<void(int64_t, const delta::Entry&, const State&)>& visit);
 
   // The start of a commitInfo for the entry after `base`.
   delta::CommitInfo info_after(const Version& base) const;
@@ -44,6 +51,12 @@ class Log {
  private:
   VersionPtr catch_up();
   VersionPtr load();
+  // From the newest sound checkpoint at or before `number`, or else from the first entry.
+  VersionPtr build(const Listing& listing, int64_t number, bool and_beyond);
+  // Whether so long has passed since the head was seen that the log may have been cleaned past it.
+  bool may_be_cleaned_past(const Version& version) const;
+  // For an entry that has just been created. False if its slot had been freed by a clean-up.
+  bool follows_its_parent(const Version& base, const Version& created);
   void publish(const VersionPtr& version, const VersionPtr& outdated = nullptr);
   std::string fence_after(const Version& base) const;
   // What the slot after `base` holds for good. An empty slot is filled with `filler`.
@@ -52,10 +65,12 @@ class Log {
   const Files& files_;
   Store& store_;
   Entries entries_;
+  std::atomic<int64_t> last_checkpoint_ = -1;
 
   mutable std::mutex mutex_;
   VersionPtr head_ = std::make_shared<const Version>();
   Duration head_seen_at_{};
+  WallTime head_seen_on_{};  // For the time that a machine was suspended.
   std::string synced_entry_;
 
   // Threads share a read of the head that began after they asked.

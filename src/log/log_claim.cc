@@ -4,6 +4,7 @@
 
 #include "base/fail.h"
 #include "delta/entry.h"
+#include "delta/features.h"
 #include "keylake/version.h"
 #include "log/log.h"
 
@@ -34,7 +35,11 @@ delta::CommitInfo Log::info_after(const Version& base) const {
   delta::CommitInfo info;
   info.id = files_.runtime().uuid().text();
   info.parent_id = base.entry_id;
-  info.timestamp = std::max(files_.runtime().now_millis(), base.timestamp);
+  info.has_in_commit_timestamp =
+      base.state.definition &&
+      delta::is_on(base.state.table().metadata(), delta::kInCommitTimestampsProperty);
+  info.timestamp = std::max(files_.runtime().now_millis(),
+                            base.timestamp + (info.has_in_commit_timestamp ? 1 : 0));
   info.engine = fmt::format("keylake/{}", kVersion);
   return info;
 }
@@ -74,12 +79,33 @@ VersionPtr Log::claim(const Version& base, const delta::Entry& entry, State next
       fail<Unavailable>("{}; the write did not commit", doubt);
     }
   }
+  if (may_be_cleaned_past(base) && !follows_its_parent(base, *won)) return nullptr;
   entries_.offer_next(base, text);
   entries_.note_parts(won->state.table().metadata().id, won->number, entry.info);
   publish(won);
   const std::scoped_lock lock(mutex_);
   synced_entry_ = won->entry_start;
   return {won};
+}
+
+bool Log::follows_its_parent(const Version& base, const Version& created) try {
+  return with_grace(files_.runtime(), kSettleGrace, [&] {
+    if (entries_.still_stands(base) || base.entry_start.empty()) return true;
+    // The parent may also have been cleaned since. Then what follows, or a checkpoint, is built on
+    // us.
+    const Listing listing(store_, created.number);
+    const std::optional<std::string> next = entries_.fetch(created.number + 1, 1).front();
+    const std::string next_parent =
+        next ? Entries::parse(created.number + 1, *next).info.parent_id : "";
+    if (next_parent == created.entry_id) return true;
+    if (!entries_.still_stands(created)) throw Expired("the log has been cleaned past the write");
+    if (!listing.checkpoints.empty() && listing.checkpoints.front().version == created.number)
+      return true;
+    store_.remove(delta::entry_name(created.number));
+    return false;
+  });
+} catch (const Error& error) {
+  throw OutcomeUnknown(error.what());
 }
 
 void Log::fence(const Version& base) { settle(base, fence_after(base)); }

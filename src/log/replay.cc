@@ -22,19 +22,27 @@ void Replay::Paths::apply(delta::FileActions actions) {
 }
 
 FileSet Replay::Paths::finish(FileSet set, const Files& files) && {
-  for (Path& slot : paths_) {
-    const FileId id = file_id(slot.path);
-    if (!slot.add) {
-      set.erase(id);
-      continue;
+  std::vector<FilePtr> added(paths_.size());
+  const auto describe = [&](size_t i) {
+    added[i] = std::make_shared<const File>(files.describe(std::move(paths_[i].add->file)));
+  };
+  std::vector<size_t> uncounted;
+  for (size_t i = 0; i < paths_.size(); ++i) {
+    if (!paths_[i].add) continue;
+    const delta::FileInfo& info = paths_[i].add->file;
+    const LiveFile* known = set.find(file_id(info.path));
+    if (known != nullptr && known->file->info.size == info.size &&
+        known->file->info.modification_time == info.modification_time) {
+      added[i] = known->file;
+    } else {
+      info.stats.empty() ? uncounted.push_back(i) : describe(i);
     }
-    const LiveFile* known = set.find(id);
-    const FilePtr file =
-        known != nullptr && known->file->info.size == slot.add->file.size &&
-                known->file->info.modification_time == slot.add->file.modification_time
-            ? known->file
-            : std::make_shared<const File>(files.describe(std::move(slot.add->file)));
-    set.put(file, slot.add->vector ? files.mask_of(*file, *slot.add->vector) : Mask());
+  }
+  files.each(uncounted.size(), [&](size_t i) { describe(uncounted[i]); });
+  for (size_t i = 0; i < paths_.size(); ++i) {
+    const std::optional<delta::FileAction>& add = paths_[i].add;
+    add ? set.put(added[i], add->vector ? files.mask_of(*added[i], *add->vector) : Mask())
+        : set.erase(file_id(paths_[i].path));
   }
   return set;
 }

@@ -30,7 +30,7 @@ Edit Guard::plan(const State& state) {
   for (const Key& key : keys_of(*table)) {
     edit.blind = false;
     const bool is_new = edit.definition && !find_key(before, key.names());
-    if (is_new || !operation_->keeps_unique(key.names())) {
+    if (is_new ? !operation_->proves_new_keys() : !operation_->keeps_unique(key.names())) {
       require_unique(key, is_new ? files_.live_rows(live.get().in_order()) : edit.show, live.get());
     }
   }

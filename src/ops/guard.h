@@ -15,6 +15,8 @@ class Operation : public Change {
  public:
   // True only if it is certain not to repeat a key in a table that has each of these once.
   virtual bool keeps_unique(const Names& /*columns*/) const { return false; }
+  // Whether it has itself made sure that no rows break a key which it adds.
+  virtual bool proves_new_keys() const { return false; }
 };
 
 class Guard final : public Change {

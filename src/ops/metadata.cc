@@ -5,6 +5,7 @@
 
 #include "base/fail.h"
 #include "base/json_writer.h"
+#include "delta/column_mapping.h"
 #include "delta/features.h"
 #include "expr/expression.h"
 #include "expr/value.h"
@@ -15,6 +16,7 @@ namespace {
 
 using delta::Kind;
 
+// As the table's properties hold them.
 Names key_names(const delta::Metadata& metadata, const Names& names) {
   if (names.empty()) throw InvalidArgument("a key needs a column");
   const delta::Schema columns = select_columns(metadata.schema, names);
@@ -28,7 +30,9 @@ Names key_names(const delta::Metadata& metadata, const Names& names) {
           column.name, column.type.name());
     }
   }
-  return delta::names_of(columns);
+  Names stored;
+  for (const delta::Field& column : columns) stored.push_back(column.stored_name());
+  return stored;
 }
 
 void forbid_nulls(delta::Metadata& metadata, const Names& columns) {
@@ -70,7 +74,7 @@ struct Property {
 };
 
 // Any other under these two prefixes might promise other engines what keylake does not do.
-constexpr std::array<Property, 10> kProperties = {
+constexpr std::array<Property, 11> kProperties = {
     {{"delta.appendOnly", Form::kBoolean},
      {"delta.checkpointInterval", Form::kPositive},
      {"delta.dataSkippingNumIndexedCols", Form::kCount},
@@ -80,17 +84,14 @@ constexpr std::array<Property, 10> kProperties = {
      {"delta.enableExpiredLogCleanup", Form::kBoolean},
      {"delta.logRetentionDuration", Form::kInterval},
      {"delta.targetFileSize", Form::kPositive},
+     {"keylake.autoCompact", Form::kBoolean},
      {"keylake.tombstoneRetentionHours", Form::kCount}}};
 
 bool has_form(std::string_view value, Form form) {
   if (form == Form::kBoolean) return value == "true" || value == "false";
   if (form != Form::kInterval)
     return parse_integer<int32_t>(value) >= (form == Form::kPositive ? 1 : 0);
-  if (value.starts_with("interval ")) value.remove_prefix(value.find(' ') + 1);
-  if (value.ends_with('s')) value.remove_suffix(1);
-  const std::vector<std::string_view> words = split(value, ' ');
-  return words.size() == 2 && has_form(words[0], Form::kCount) &&
-         has_name({"week", "day", "hour", "minute", "second"}, words[1]);
+  return delta::parse_interval(value).has_value();
 }
 
 std::string checked_property(const std::string& name, const std::optional<std::string>& value) {
@@ -109,6 +110,10 @@ std::string checked_property(const std::string& name, const std::optional<std::s
 
 }  // namespace
 
+void require_key_types(const delta::Metadata& metadata, const Names& columns) {
+  key_names(metadata, columns);
+}
+
 void set_primary_key(delta::Metadata& metadata, const Names& columns) {
   metadata.configuration[delta::kPrimaryKeyProperty] =
       JsonWriter().strings(key_names(metadata, columns)).take();
@@ -125,7 +130,7 @@ void set_sequence(delta::Metadata& metadata, const std::string& column) {
         "column '{}' is a {}, and a sequence must be an integer, a date or a timestamp", column,
         field.type.name());
   }
-  metadata.configuration[delta::kSequenceProperty] = field.name;
+  metadata.configuration[delta::kSequenceProperty] = field.stored_name();
   forbid_nulls(metadata, {column});
 }
 
@@ -145,11 +150,11 @@ void set_partitions(delta::Metadata& metadata, const Names& columns) {
 void add_unique(delta::Metadata& metadata, const Names& columns) {
   const Names exact = key_names(metadata, columns);
   const Definition table({}, metadata);
-  const auto is_it = [&](const Names& other) { return same_names(exact, other); };
+  const auto is_it = [&](const Names& other) { return same_names(columns, other); };
   if (is_it(table.primary_key()) || std::ranges::any_of(table.unique(), is_it)) return;
   JsonWriter json;
   json.begin_array();
-  for (const Names& other : table.unique()) json.strings(other);
+  for (const Names& other : table.unique()) json.strings(key_names(metadata, other));
   metadata.configuration[delta::kUniqueProperty] = json.strings(exact).end_array().take();
 }
 
@@ -191,7 +196,12 @@ void replace_columns(delta::Metadata& metadata, const delta::Schema& columns,
     error.rethrow_in("the table's keys stay, so the new columns must include theirs");
   }
   for (delta::Field& column : metadata.schema) {
-    if (has_name(kept, column.name)) column = *delta::find_field(old.schema(), column.name);
+    const bool is_unique =
+        delta::maps_columns(metadata) && std::ranges::any_of(old.unique(), [&](const Names& names) {
+          return has_name(names, column.name);
+        });
+    if (is_unique || has_name(kept, column.name))
+      column = *delta::find_field(old.schema(), column.name);
   }
   Names partitioning = partition_columns.value_or(old.partition_columns());
   if (!partition_columns)
@@ -218,6 +228,7 @@ void set_property(delta::Metadata& metadata, const std::string& name,
 }
 
 DefinitionPtr define(delta::Metadata metadata, const delta::Protocol& current) {
+  delta::extend_mapping(metadata);
   const delta::Protocol protocol = delta::protocol_for(metadata, current);
   delta::require_writable(protocol, metadata);
   if (delta::is_on(metadata, delta::kChangeFeedProperty)) require_feedable(metadata.schema);

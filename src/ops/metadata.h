@@ -8,6 +8,9 @@
 
 namespace keylake::ops {
 
+// Throws InvalidArgument unless the columns could be a key.
+void require_key_types(const delta::Metadata& metadata, const Names& columns);
+
 void set_primary_key(delta::Metadata& metadata, const Names& columns);
 void set_sequence(delta::Metadata& metadata, const std::string& column);
 void set_partitions(delta::Metadata& metadata, const Names& columns);

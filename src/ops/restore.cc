@@ -1,6 +1,9 @@
 #include "ops/restore.h"
 
+#include <algorithm>
+
 #include "base/fail.h"
+#include "delta/column_mapping.h"
 #include "delta/features.h"
 #include "delta/paths.h"
 #include "ops/metadata.h"
@@ -23,11 +26,26 @@ Edit Restore::plan(const State& state) {
   files_.fetch_masks(masked);
 
   Edit edit = diff(state, old_);
+  const auto is_revived = [](const FileSet& present) {
+    return [&](const FileRows& some) { return present.find(some.file->id) == nullptr; };
+  };
+  if (superseded_at_ < state.vacuum_cutoff() &&
+      (std::ranges::any_of(edit.show, is_revived(state.files)) ||
+       std::ranges::any_of(edit.bury, is_revived(state.tombstones)))) {
+    fail<Expired>("version {} is from before the cut-off of a vacuum", version_);
+  }
+  edit.revives = true;
   require_files(edit.show, state.files);
   require_files(edit.bury, state.tombstones);
-  // A protocol is never lowered.
+  // The protocol stays, and an id that a column has had is never given again.
+  delta::Metadata metadata = then.metadata();
+  if (delta::maps_columns(metadata) &&
+      now.metadata().configuration.contains(delta::kMaxColumnIdProperty)) {
+    metadata.configuration[delta::kMaxColumnIdProperty] =
+        now.metadata().configuration.at(delta::kMaxColumnIdProperty);
+  }
   edit.definition =
-      then.metadata() == now.metadata() ? nullptr : define(then.metadata(), now.protocol());
+      metadata == now.metadata() ? nullptr : define(std::move(metadata), now.protocol());
   restore_cells(state, edit);
   edit.alone = true;
   edit.statements = {{.operation = "RESTORE",
@@ -55,6 +73,7 @@ void Restore::restore_cells(const State& state, Edit& edit) const {
     if (const int64_t old = old_.marks.get(application, kNoMark); old != number)
       edit.marks[application] = old;
   }
+  edit.marks.erase(kVacuumMark);
   // Other engines' domains stay as they are.
   edit.domains.clear();
   std::map<std::string, std::string> offsets;

@@ -10,8 +10,9 @@ namespace keylake::ops {
 
 class Restore final : public Change {
  public:
-  Restore(const Files& files, int64_t version, State old)
-      : files_(files), version_(version), old_(std::move(old)) {}
+  // `superseded_at` is the time of the version after it.
+  Restore(const Files& files, int64_t version, int64_t superseded_at, State old)
+      : files_(files), version_(version), superseded_at_(superseded_at), old_(std::move(old)) {}
 
   // Throws Expired if a file is gone, and InvalidArgument if the key has changed since.
   Edit plan(const State& state) override;
@@ -22,6 +23,7 @@ class Restore final : public Change {
 
   const Files& files_;
   int64_t version_;
+  int64_t superseded_at_;
   State old_;
   std::unordered_set<FileId, FileId::Hash> found_;
 };

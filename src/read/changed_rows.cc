@@ -16,25 +16,11 @@ namespace {
 
 delta::Schema readable_under(const Definition& table, delta::Schema columns) {
   for (delta::Field& column : columns) {
-    const delta::Field* then = delta::find_field(table.schema(), column.name);
+    const delta::Field* then = delta::find_stored_field(table.schema(), column.stored_name());
     if (then == nullptr || !delta::widens(then->type, column.type))
       column = {.name = "", .type = column.type};
   }
   return columns;
-}
-
-// The addresses of the rows that have these numbers among `rows`.
-Rows numbered(const Rows& rows, const RowSet& numbers) {
-  Rows found;
-  for (uint64_t first = 0; const auto& [file, positions] : rows) {
-    std::vector<Position> some =
-        (numbers & RowSet::range(first, first + positions.size())).positions();
-    const std::vector<Position> all = some.empty() ? some : positions.positions();
-    for (Position& number : some) number = all[number - first];
-    if (!some.empty()) found.push_back({file, RowSet::of(some)});
-    first += positions.size();
-  }
-  return found;
 }
 
 }  // namespace

@@ -208,4 +208,19 @@ RowStream feed_rows(const Files& files, const Definition& table,
   });
 }
 
+RowStream naming_oldest_version(const Files& files, Log& log, RowStream feed) {
+  return [&files, &log, feed = std::move(feed)] {
+    try {
+      return feed();
+    } catch (const Expired& error) {
+      const VersionPtr head = log.read_head();
+      if (head->state.vacuum_cutoff() == kNoMark) throw;
+      const int64_t last_lost = log.search(head->state.vacuum_cutoff() - 1,
+                                           Listing(*files.store(), 0).oldest_entry(), head->number);
+      fail<Expired>("{}; the oldest version whose changes are sure to be there is {}", error.what(),
+                    last_lost + 1);
+    }
+  };
+}
+
 }  // namespace keylake

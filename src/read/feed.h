@@ -55,4 +55,8 @@ delta::Schema feed_columns(const Definition& table);
 RowStream feed_rows(const Files& files, const Definition& table,
                     std::function<std::optional<CommitDiff>()> next);
 
+// The same stream. If vacuum has removed a file that it needs, the error tells where to start
+// instead.
+RowStream naming_oldest_version(const Files& files, Log& log, RowStream feed);
+
 }  // namespace keylake

@@ -8,15 +8,12 @@
 #include "data/tables.h"
 
 namespace keylake {
-namespace {
 
 std::string quoted_name(std::string_view name) {
   std::string quoted = "`";
   for (const char byte : name) quoted.append(byte == '`' ? 2 : 1, byte);
   return quoted + '`';
 }
-
-}  // namespace
 
 Condition one_of(const arrow::Table& tuples) {
   if (tuples.num_rows() == 0) return {"false", nullptr};

@@ -4,8 +4,8 @@
 
 namespace keylake {
 
-void trace_rows(const Files& files, const Log& log, int64_t last, Selection& rows,
-                Selection* tombstones, const std::function<void(const RowEvent&)>& visit) {
+void trace_rows(const Files& files, Log& log, int64_t last, Selection& rows, Selection* tombstones,
+                const std::function<void(const RowEvent&)>& visit) {
   using Kind = RowEvent::Kind;
   State before;
   log.for_each_state(last, [&](int64_t version, const delta::Entry& entry, const State& after) {

@@ -22,7 +22,7 @@ struct RowEvent {
 
 // Replays the log up to `last`, and visits the events of the rows that `rows` selects, oldest
 // first. `tombstones`, if it is not null, selects among those.
-void trace_rows(const Files& files, const Log& log, int64_t last, Selection& rows,
-                Selection* tombstones, const std::function<void(const RowEvent&)>& visit);
+void trace_rows(const Files& files, Log& log, int64_t last, Selection& rows, Selection* tombstones,
+                const std::function<void(const RowEvent&)>& visit);
 
 }  // namespace keylake

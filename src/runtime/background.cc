@@ -39,13 +39,18 @@ void Background::work() {
   ended_.notify_all();
 }
 
-void Background::finish() {
-  using std::chrono::milliseconds;
+void Background::wait() {
   std::unique_lock lock(mutex_);
-  const auto idle = [&] { return workers_ == 0; };
-  ended_.wait_for(lock, milliseconds(1500), idle);
-  stopping_ = true;
-  ended_.wait_for(lock, milliseconds(500), idle);
+  const Duration start = runtime_.elapsed();
+  ended_.wait_for(lock, patience_, [&] { return workers_ == 0; });
+  patience_ -= runtime_.elapsed() - start;
+}
+
+void Background::finish() {
+  wait();
+  std::unique_lock lock(mutex_);
+  if (!stopping_.exchange(true))
+    ended_.wait_for(lock, std::chrono::milliseconds(500), [&] { return workers_ == 0; });
 }
 
 }  // namespace keylake

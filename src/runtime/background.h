@@ -14,7 +14,9 @@ class Background {
 
   // See Runtime::spawn.
   void add(std::function<void()> task);
-  // For a process that is exiting.
+  // For a process that is about to exit. All calls together wait a second and a half at most.
+  void wait();
+  // The same, and then it stops the tasks.
   void finish();
 
  private:
@@ -26,6 +28,7 @@ class Background {
   std::condition_variable ended_;
   std::deque<std::function<void()>> tasks_;
   size_t workers_ = 0;
+  Duration patience_ = std::chrono::milliseconds(1500);
 };
 
 }  // namespace keylake

@@ -55,11 +55,9 @@ class SystemRuntime final : public Runtime {
     waiters_.get()->run(count, width, task);
   }
 
-  void spawn(std::function<void()> task) override {
-    [[maybe_unused]] static const int registered = std::atexit(
-        [] { static_cast<SystemRuntime&>(*system_runtime()).background_.get()->finish(); });
-    background_.get()->add(std::move(task));
-  }
+  void spawn(std::function<void()> task) override { background().add(std::move(task)); }
+
+  Background& background() { return *background_.get(); }
 
  private:
   const size_t cores_ = usable_cores();
@@ -71,6 +69,22 @@ class SystemRuntime final : public Runtime {
       [this] { return std::make_unique<Background>(*this); }};
 };
 
+Background& system_background() {
+  return static_cast<SystemRuntime&>(*system_runtime()).background();
+}
+
+// exit() destroys the main thread's own objects before any global, Arrow's among them, that a task
+// may still be using. The handler is for a library that another thread has loaded.
+[[maybe_unused]] const int kFinishesAtExit = [] {
+  struct Finisher {
+    ~Finisher() {
+      if (gettid() == getpid()) system_background().finish();
+    }
+  };
+  [[maybe_unused]] thread_local const Finisher finisher;
+  return std::atexit([] { system_background().finish(); });
+}();
+
 }  // namespace
 
 std::shared_ptr<Runtime> system_runtime() {
@@ -78,5 +92,7 @@ std::shared_ptr<Runtime> system_runtime() {
   static const auto* const runtime = new std::shared_ptr<Runtime>(new SystemRuntime);
   return *runtime;
 }
+
+void wait_for_background() { system_background().wait(); }
 
 }  // namespace keylake

@@ -63,4 +63,7 @@ class Runtime {
 // The real clock, the kernel's randomness, and one pool of threads for the process.
 std::shared_ptr<Runtime> system_runtime();
 
+// For a process that will end without calling exit(): gives its spawned tasks their last moments.
+void wait_for_background();
+
 }  // namespace keylake

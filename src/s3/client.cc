@@ -167,7 +167,14 @@ HttpRequest Client::address(const Request& request, const std::string& region) c
                    .query = "",
                    .headers = request.headers,
                    .body = request.body};
-  const std::string& bucket = location_.bucket;
+  std::string bucket = location_.bucket;
+  std::string key = location_.prefix + request.name;
+  if (request.name.starts_with('/'))
+    fail<Unsupported>("a table on S3 names the file {}, which is not", request.name);
+  if (const std::optional<Location> elsewhere = Location::parse(request.name)) {
+    bucket = elsewhere->bucket;
+    key = elsewhere->prefix.substr(0, elsewhere->prefix.size() - 1);
+  }
   if (sent.host.empty())
     sent.host =
         fmt::format("s3.{}.amazonaws.com{}", region, region.starts_with("cn-") ? ".cn" : "");
@@ -178,8 +185,7 @@ HttpRequest Client::address(const Request& request, const std::string& region) c
   } else if (settings_.host.empty() || !sent.host.starts_with(bucket + ".")) {
     sent.host = bucket + "." + sent.host;
   }
-  sent.path +=
-      "/" + (request.is_listing() ? "" : percent_encode(location_.prefix + request.name, "-_.~/"));
+  sent.path += "/" + (request.is_listing() ? "" : percent_encode(key, "-_.~/"));
   for (const auto& [name, value] : request.query) {
     sent.query +=
         fmt::format("{}{}={}", sent.query.empty() ? "" : "&", name, percent_encode(value, "-_.~"));

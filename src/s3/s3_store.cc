@@ -1,6 +1,7 @@
 #include "s3/s3_store.h"
 
 #include <algorithm>
+#include <ctime>
 
 #include <curl/curl.h>
 #include <pugixml.hpp>
@@ -48,6 +49,16 @@ std::vector<Fetch> fetches_for(std::span<const RangeRead> ranges) {
 std::string decode_key(std::string key) {
   std::ranges::replace(key, '+', ' ');
   return percent_decode(key);
+}
+
+// The latest that a listing's time can stand for, as some stores cut it to the second.
+int64_t millis_of(const char* text) {
+  std::tm time{};
+  const char* rest = strptime(text, "%Y-%m-%dT%H:%M:%S", &time);
+  if (rest == nullptr) return INT64_MAX / 2;
+  const int millis =
+      *rest == '.' ? parse_integer<int>(std::string_view(rest + 1).substr(0, 3)).value_or(0) : 0;
+  return timegm(&time) * 1000 + (millis == 0 ? 999 : millis);
 }
 
 class S3Store final : public Store, public std::enable_shared_from_this<S3Store> {
@@ -99,6 +110,17 @@ class S3Store final : public Store, public std::enable_shared_from_this<S3Store>
     return names;
   }
 
+  void walk(const std::function<void(const std::string&, const ObjectInfo&)>& visit) override {
+    const std::string& prefix = client_.location().prefix;
+    for_each_listed({"GET", "", {{"list-type", "2"}, {"encoding-type", "url"}, {"prefix", prefix}}},
+                    [&](const std::string& key, const pugi::xml_node& object) {
+                      if (key.starts_with(prefix))
+                        visit(key.substr(prefix.size()),
+                              {object.child("Size").text().as_ullong(),
+                               millis_of(object.child_value("LastModified"))});
+                    });
+  }
+
   std::unique_ptr<Upload> upload(const std::string& name) override {
     return std::make_unique<S3Upload>(shared_client(), name, *runtime_);
   }
@@ -110,6 +132,12 @@ class S3Store final : public Store, public std::enable_shared_from_this<S3Store>
 
   void sync(const std::string& /*folder*/) override {}
   void sync_object(const std::string& /*name*/) override {}
+
+  void replace(const std::string& name, std::string_view bytes) override {
+    client_.send({"PUT", name, {}, client_.settings().upload_headers, bytes});
+  }
+
+  void remove(const std::string& name) override { client_.send({"DELETE", name}); }
 
   void discard(const std::string& name) noexcept override {
     runtime_->spawn([client = shared_client(), name] { client->send({"DELETE", name}); });

@@ -39,6 +39,13 @@ Definition::Definition(delta::Protocol protocol, delta::Metadata metadata)
        parser.parse(property(metadata_, delta::kUniqueProperty).value_or("[]")).items()) {
     unique_.push_back(columns.strings());
   }
+  // These are stored by their physical names.
+  const auto to_logical = [&](std::string& name) {
+    if (const delta::Field* column = delta::find_stored_field(schema(), name)) name = column->name;
+  };
+  std::ranges::for_each(primary_key_, to_logical);
+  for (Names& columns : unique_) std::ranges::for_each(columns, to_logical);
+  if (sequence_by_) to_logical(*sequence_by_);
   try {
     select_columns(schema(), primary_key_);
     select_columns(schema(), partition_columns());
@@ -65,6 +72,36 @@ std::chrono::hours Definition::tombstone_retention() const {
   return std::chrono::hours(parse_integer<int32_t>(hours).value_or(kDefaultHours));
 }
 
+std::chrono::milliseconds Definition::file_retention() const {
+  return delta::parse_interval(
+             property(metadata_, "delta.deletedFileRetentionDuration").value_or("1 week"))
+      .value_or(delta::kForever);
+}
+
+std::chrono::milliseconds Definition::log_retention() const {
+  if (!equal_ignoring_case(property(metadata_, "delta.enableExpiredLogCleanup").value_or("true"),
+                           "true"))
+    return delta::kForever;
+  return delta::parse_interval(
+             property(metadata_, "delta.logRetentionDuration").value_or("30 days"))
+      .value_or(delta::kForever);
+}
+
+int64_t Definition::checkpoint_interval() const {
+  constexpr int32_t kDefault = 100;
+  return std::max(
+      parse_integer<int32_t>(property(metadata_, "delta.checkpointInterval").value_or(""))
+          .value_or(kDefault),
+      1);
+}
+
+// Compaction would undo another engine's clustering.
+bool Definition::compacts_by_itself() const {
+  const char* otherwise = protocol_.writer_features.contains("clustering") ? "false" : "true";
+  return equal_ignoring_case(property(metadata_, "keylake.autoCompact").value_or(otherwise),
+                             "true");
+}
+
 bool Definition::has_layout_of(const Definition& other) const {
   return this == &other ||
          (schema() == other.schema() && partition_columns() == other.partition_columns() &&
@@ -84,7 +121,7 @@ bool Definition::writes_change_files() const {
 bool Definition::still_has(const delta::Schema& columns) const {
   return std::ranges::all_of(columns, [&](const delta::Field& old) {
     const delta::Field* column = delta::find_field(schema(), old.name);
-    return column != nullptr && delta::widens(old.type, column->type);
+    return column != nullptr && column->is_stored_as(old) && delta::widens(old.type, column->type);
   });
 }
 

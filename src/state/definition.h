@@ -29,6 +29,11 @@ class Definition {
   bool writes_change_files() const;
   bool append_only() const;
   std::chrono::hours tombstone_retention() const;
+  // How long removed files and log entries are kept. A time that cannot be read is for ever.
+  std::chrono::milliseconds file_retention() const;
+  std::chrono::milliseconds log_retention() const;
+  int64_t checkpoint_interval() const;
+  bool compacts_by_itself() const;
 
   // Whether the two have the same columns, keys and partitioning.
   bool has_layout_of(const Definition& other) const;

@@ -21,9 +21,10 @@ struct Edit {
   Domains::Values domains{};
   DefinitionPtr definition{};
 
-  bool blind = false;           // It only adds rows, and would add them to any state.
-  bool replayed = false;        // A write was left out, because its mark had been reached.
-  bool alone = false;           // It shares no entry with other writes.
+  bool blind = false;     // It only adds rows, and would add them to any state.
+  bool replayed = false;  // A write was left out, because its mark had been reached.
+  bool alone = false;     // It shares no entry with other writes.
+  bool revives = false;   // It shows old files, and has itself made sure that vacuum has kept them.
   bool preserves_data = false;  // It only moves rows: Delta's dataChange = false.
   std::vector<delta::StatementInfo> statements{};  // For the receipt and the history.
 
@@ -40,6 +41,7 @@ struct State {
 
   State with(const Edit& edit) const;
 
+  int64_t vacuum_cutoff() const { return marks.get(kVacuumMark, kNoMark); }
   bool has_reached(const std::string& application, int64_t number) const {
     return marks.get(application, kNoMark) >= number;
   }

@@ -1,5 +1,6 @@
 #include "store/local_store.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -10,6 +11,7 @@
 #include <mutex>
 #include <unordered_set>
 
+#include "base/at_exit.h"
 #include "base/fail.h"
 #include "store/descriptor.h"
 #include "store/file_lock.h"
@@ -25,6 +27,11 @@ void sync_folder(const std::string& path) {
   const auto folder = Descriptor::open(path, O_RDONLY | O_DIRECTORY);
   if (!folder) fail_on_path("sync", path);
   folder->sync();
+}
+
+ObjectInfo info_of(const struct stat& status) {
+  return {.size = static_cast<uint64_t>(status.st_size),
+          .modified = status.st_mtim.tv_sec * 1000 + status.st_mtim.tv_nsec / 1'000'000};
 }
 
 // A new file, removed again unless it is kept.
@@ -105,23 +112,31 @@ class LocalStore final : public Store {
       if (errno != ENOENT) fail_on_path("inspect", path_of(name));
       return std::nullopt;
     }
-    return ObjectInfo{
-        .size = static_cast<uint64_t>(status.st_size),
-        .modified = status.st_mtim.tv_sec * 1000 + status.st_mtim.tv_nsec / 1'000'000};
+    return info_of(status);
   }
 
   std::vector<std::string> list(const std::string& folder, const std::string& after) override {
     const Span span = meter().request(*runtime_, Verb::kList, folder);
     std::vector<std::string> names;
-    std::error_code error;
-    for (std::filesystem::directory_iterator entry(path_of(folder), error), end;
-         !error && entry != end; entry.increment(error)) {
-      if (std::string name = entry->path().filename(); name > after)
-        names.push_back(std::move(name));
-    }
-    errno = error.value();
-    if (error && errno != ENOENT) fail_on_path("list", path_of(folder));
+    for_each_in(folder, [&](std::string_view name, bool /*is_folder*/) {
+      if (name > after) names.emplace_back(name);
+    });
     return names;
+  }
+
+  void walk(const std::function<void(const std::string&, const ObjectInfo&)>& visit) override {
+    for (std::vector<std::string> folders{""}; !folders.empty();) {
+      const std::string folder = std::move(folders.back());
+      folders.pop_back();
+      const Span span = meter().request(*runtime_, Verb::kList, folder);
+      for_each_in(folder, [&](std::string_view last_part, bool is_folder) {
+        const std::string name = folder + std::string(last_part);
+        struct stat status{};
+        if (!is_folder && lstat(path_of(name).c_str(), &status) != 0) return;
+        if (is_folder || S_ISDIR(status.st_mode)) folders.push_back(name + "/");
+        if (S_ISREG(status.st_mode)) visit(name, info_of(status));
+      });
+    }
   }
 
   std::unique_ptr<Upload> upload(const std::string& name) override {
@@ -133,7 +148,7 @@ class LocalStore final : public Store {
     const Span span = meter().request(*runtime_, Verb::kPut, name);
     meter().add(Meter::kBytesWritten, bytes.size());
     const std::string folder = parent_of(path);
-    NewFile temporary(fmt::format("{}/.{:016x}.tmp", folder, runtime_->random()));
+    NewFile temporary(temporary_in(folder));
     temporary.write(bytes);
     temporary.close(durable_);
     sync_way_to(folder);
@@ -153,6 +168,21 @@ class LocalStore final : public Store {
     return true;
   }
 
+  void replace(const std::string& name, std::string_view bytes) override {
+    const std::string path = path_of(name);
+    const Span span = meter().request(*runtime_, Verb::kPut, name);
+    NewFile temporary(temporary_in(parent_of(path)));
+    temporary.write(bytes);
+    temporary.close(/*durable=*/false);
+    if (rename(temporary.path().c_str(), path.c_str()) != 0) fail_on_path("replace", path);
+  }
+
+  void remove(const std::string& name) override {
+    const Span span = meter().request(*runtime_, Verb::kDelete, name);
+    if (unlink(path_of(name).c_str()) != 0 && errno != ENOENT)
+      fail_on_path("remove", path_of(name));
+  }
+
   void sync(const std::string& folder) override {
     if (durable_) sync_folder(path_of(folder));
   }
@@ -168,7 +198,7 @@ class LocalStore final : public Store {
 
   void discard(const std::string& name) noexcept override {
     const Span span = meter().request(*runtime_, Verb::kDelete, name);
-    unlink(path_of(name).c_str());
+    unlink((root_ + "/" + name).c_str());
   }
 
   std::unique_ptr<Turn> take_turn(Duration patience, const Deadline& deadline) override {
@@ -201,7 +231,30 @@ class LocalStore final : public Store {
     NewFile file_;
   };
 
-  std::string path_of(const std::string& name) const { return root_ + "/" + name; }
+  std::string path_of(const std::string& name) const {
+    if (name.starts_with("s3://"))
+      fail<Unsupported>("a table on a disk names the file {}, which is not", name);
+    return name.starts_with('/') ? name : root_ + "/" + name;
+  }
+
+  std::string temporary_in(const std::string& folder) const {
+    return fmt::format("{}/.{:016x}.tmp", folder, runtime_->random());
+  }
+
+  // Not std::filesystem, which takes several times as long over a large log.
+  void for_each_in(const std::string& folder,
+                   const std::function<void(std::string_view, bool)>& visit) const {
+    DIR* const entries = opendir(path_of(folder).c_str());
+    if (entries == nullptr && errno == ENOENT) return;
+    if (entries == nullptr) fail_on_path("list", path_of(folder));
+    const AtExit close([&] { closedir(entries); });
+    // NOLINTNEXTLINE(concurrency-mt-unsafe): no other thread has this DIR.
+    for (errno = 0; const dirent* entry = readdir(entries); errno = 0) {
+      const std::string_view name = entry->d_name;
+      if (name != "." && name != "..") visit(name, entry->d_type == DT_DIR);
+    }
+    if (errno != 0) fail_on_path("list", path_of(folder));
+  }
 
   // Makes the name of `folder` durable, and the names above it. That a folder exists proves
   // nothing: whoever made it may have died before syncing its parent.

@@ -29,6 +29,7 @@ class Meter {
     kVectorReads,
     kFilesWritten,
     kLostRaces,
+    kUpkeepFailures,
   };
 
   void add(Count count, uint64_t more = 1) { counts_.at(count) += static_cast<int64_t>(more); }
@@ -47,10 +48,10 @@ class Meter {
   }
 
  private:
-  static constexpr std::array kNames = {"get_requests",    "put_requests",  "list_requests",
-                                        "delete_requests", "bytes_read",    "bytes_written",
-                                        "retries",         "entries_read",  "index_reads",
-                                        "vector_reads",    "files_written", "lost_races"};
+  static constexpr std::array kNames = {
+      "get_requests",  "put_requests", "list_requests",  "delete_requests", "bytes_read",
+      "bytes_written", "retries",      "entries_read",   "index_reads",     "vector_reads",
+      "files_written", "lost_races",   "upkeep_failures"};
 
   std::array<std::atomic<int64_t>, kNames.size()> counts_{};
 };

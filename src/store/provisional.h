@@ -14,8 +14,8 @@ namespace keylake {
 
 class Provisional {
  public:
-  Provisional(std::shared_ptr<Store> store, std::string name)
-      : store_(std::move(store)), name_(std::move(name)) {}
+  Provisional(std::shared_ptr<Store> store, std::string name, int64_t began = 0)
+      : store_(std::move(store)), name_(std::move(name)), began_(began) {}
   Provisional(const Provisional&) = delete;
   Provisional& operator=(const Provisional&) = delete;
 
@@ -26,10 +26,13 @@ class Provisional {
   // A log entry names it, or may.
   void keep() { kept_ = true; }
   bool kept() const { return kept_; }
+  // When its writing began, in milliseconds.
+  int64_t began() const { return began_; }
 
  private:
   std::shared_ptr<Store> store_;
   std::string name_;
+  int64_t began_;
   uint64_t generation_ = fork_generation();
   std::atomic<bool> kept_ = false;
 };

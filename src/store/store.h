@@ -1,8 +1,9 @@
-// Named bytes under one root. Names are relative and use '/'. An object never changes once it
-// is complete. A failure that may pass throws Unavailable, and a call that waits gives up at the
-// current deadline. Threads can share a store.
+// Named bytes under one root. Names use '/', and are relative, but for those of objects that are
+// only read. An object never changes once it is complete. A failure that may pass throws
+// Unavailable, and a call that waits gives up at the current deadline. Threads can share a store.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -60,16 +61,24 @@ class Store {
   // The last parts of the names directly under `folder` that sort after `after`, in no order.
   virtual std::vector<std::string> list(const std::string& folder, const std::string& after) = 0;
 
+  // Visits every object under the root, in no order.
+  virtual void walk(const std::function<void(const std::string&, const ObjectInfo&)>& visit) = 0;
+
   // For a name that nobody else can choose.
   virtual std::unique_ptr<Upload> upload(const std::string& name) = 0;
   // Creates the object in one step unless it exists, and tells whether it did. False may be the
   // answer to a repeat of this same request. Throws Unanswered, or OutcomeUnknown if the
   // object is there but may not be durable; after any other error it was not created.
   virtual bool create(const std::string& name, std::string_view bytes) = 0;
+  // For the few small objects that are only hints: replaces one in one step, and may not be
+  // durable.
+  virtual void replace(const std::string& name, std::string_view bytes) = 0;
   // Makes durable the objects in `folder` that others have created.
   virtual void sync(const std::string& folder) = 0;
   // The same for one object that another program wrote, which may have synced nothing.
   virtual void sync_object(const std::string& name) = 0;
+  // One that is absent counts as removed.
+  virtual void remove(const std::string& name) = 0;
   // Tries to remove an object, perhaps later; one that stays is only litter.
   virtual void discard(const std::string& name) noexcept = 0;
 

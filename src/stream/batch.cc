@@ -109,6 +109,7 @@ Batch next_batch(const Files& files, Log& log, const VersionPtr& head, const Off
   Batch batch = !from.position     ? load(files, *head, offset, limits)
                 : from.loaded_rows ? load(files, *log.read_version(*from.position), offset, limits)
                                    : follow(files, log, head, offset, limits);
+  batch.rows = naming_oldest_version(files, log, std::move(batch.rows));
   // Only reading tells whether a commit that rewrote files changed any row.
   TablePtr first = batch.rows();
   batch.has_rows = first != nullptr;

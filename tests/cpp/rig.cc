@@ -134,7 +134,9 @@ class Rig::WatchedRuntime final : public Runtime {
 Rig::Rig()
     : root(new_folder()),
       rival(Table::create(root, *batch_of({})->schema(),
-                          {.primary_key = {"id"}, .deletion_vectors = has_vectors()},
+                          {.primary_key = {"id"},
+                           .deletion_vectors = has_vectors(),
+                           .properties = {{"keylake.autoCompact", "false"}}},
                           {.durable = false})),
       runtime_(std::make_shared<WatchedRuntime>()),
       engine_(store, runtime_, OpenOptions().cache_bytes) {}

@@ -57,6 +57,13 @@ class WatchedStore final : public Store {
   bool create(const std::string& name, std::string_view bytes) override;
   void sync(const std::string& folder) override { real_->sync(folder); }
   void sync_object(const std::string& name) override { real_->sync_object(name); }
+  void walk(const std::function<void(const std::string&, const ObjectInfo&)>& visit) override {
+    real_->walk(visit);
+  }
+  void replace(const std::string& name, std::string_view bytes) override {
+    real_->replace(name, bytes);
+  }
+  void remove(const std::string& name) override { real_->remove(name); }
   void discard(const std::string& name) noexcept override { real_->discard(name); }
   std::unique_ptr<Turn> take_turn(Duration /*patience*/, const Deadline& /*deadline*/) override {
     return nullptr;

@@ -1,0 +1,112 @@
+// The calls that look after a table.
+#include "api/handle.h"
+#include "api/prepare.h"
+#include "base/fail.h"
+#include "maintain/compaction.h"
+#include "maintain/vacuum.h"
+#include "maintain/verify.h"
+
+namespace keylake {
+namespace {
+
+// Runs call(engine, deadline) for one that has no use for a mark.
+template <class Call>
+auto maintaining(const detail::Handle& handle, const WriteOptions& options, const Call& call) {
+  return detail::on_table(handle.uri(), [&] {
+    if (options.txn) throw InvalidArgument("this call changes no row, and takes no txn");
+    Engine& engine = *handle.engine();
+    const Deadline deadline = deadline_for(options, engine.files.runtime());
+    const Deadline::Scope scope(deadline);
+    return call(engine, deadline);
+  });
+}
+
+Receipt compact_once(Engine& engine, const Version& head, bool purge, const Deadline& deadline) {
+  const Definition& table = head.state.table();
+  const std::vector<Step> steps = thorough_steps(
+      head.state, purge, [&](const File& file) { return lacks_index(engine.files, table, file); });
+  Receipt last{.version = head.number, .attempts = 1, .commit_id = ""};
+  for (std::span<const Step> left(steps); !left.empty();) {
+    const auto change = next_compaction(engine.files, head.state.definition, left);
+    Receipt receipt =
+        receipt_for(engine.committer.commit({*change, deadline, table.metadata().id}));
+    if (!receipt.commit_id.empty() || last.commit_id.empty()) last = std::move(receipt);
+  }
+  return last;
+}
+
+}  // namespace
+
+void wait_for_upkeep() { wait_for_background(); }
+
+Receipt Table::dry_run(const Statement& statement, const WriteOptions& options) const {
+  return maintaining(*handle_, options, [&](Engine& engine, const Deadline& deadline) {
+    const VersionPtr head = engine.log.read_head();
+    head->state.table();
+    Edit edit =
+        prepare(statement, engine.files, head->state.definition, deadline, time_now(engine.files))
+            ->plan(head->state);
+    return receipt_for(
+        {.version = head->number,
+         .info = {.id = "", .attempts = 1, .statements = std::move(edit.statements)}});
+  });
+}
+
+Receipt Table::compact(bool purge, const WriteOptions& options) const {
+  return maintaining(*handle_, options, [&](Engine& engine, const Deadline& deadline) {
+    while (true) {
+      const VersionPtr head = engine.log.read_head();
+      try {
+        Receipt receipt = compact_once(engine, *head, purge, deadline);
+        // Copies that were made for other columns are dropped.
+        if (engine.log.cached_head()->state.table().has_layout_of(head->state.table()))
+          return receipt;
+      } catch (const Expired&) {
+        if (engine.log.read_head()->state.vacuum_cutoff() == head->state.vacuum_cutoff()) throw;
+      }
+    }
+  });
+}
+
+int64_t Table::checkpoint(const WriteOptions& options) const {
+  return maintaining(*handle_, options, [&](Engine& engine, const Deadline&) {
+    while (true) {
+      const VersionPtr head = engine.log.read_head();
+      try {
+        engine.upkeep.checkpoint(*head, {});
+        return head->number;
+      } catch (const Expired&) {
+        // Another process has made a later checkpoint, and cleaned the log up to it.
+        if (last_checkpoint(*engine.files.store()) <= engine.log.last_checkpoint().load()) throw;
+        engine.log.last_checkpoint() = last_checkpoint(*engine.files.store()).value_or(-1);
+      }
+    }
+  });
+}
+
+Names Table::vacuum(const VacuumOptions& vacuum, const WriteOptions& options) const {
+  return maintaining(*handle_, options, [&](Engine& engine, const Deadline&) {
+    const auto floor = engine.log.read_head()->state.table().file_retention();
+    const auto retention = vacuum.retention.value_or(floor);
+    if (retention.count() < 0) throw InvalidArgument("the retention is negative");
+    if (retention < floor && vacuum.enforce_retention) {
+      fail<InvalidArgument>(
+          "the table keeps files for {:g} hours, since readers and long writes may need them; to "
+          "remove younger ones, turn off enforce_retention_duration (--force)",
+          std::chrono::duration<double, std::ratio<3600>>(floor).count());
+    }
+    return keylake::vacuum(engine.files, engine.log, engine.committer, retention, vacuum.dry_run);
+  });
+}
+
+void Table::verify(const WriteOptions& options) const {
+  maintaining(*handle_, options, [&](Engine& engine, const Deadline&) {
+    const Names faults = faults_of(engine.files);
+    std::string text;
+    for (const std::string& fault : faults) text += "\n- " + fault;
+    if (!faults.empty())
+      fail<Corrupt>("{} {}:{}", faults.size(), faults.size() == 1 ? "fault" : "faults", text);
+  });
+}
+
+}  // namespace keylake

@@ -1,0 +1,14 @@
+// Values under the names and ids that files have for them, where a table maps its columns.
+#pragma once
+
+#include "data/arrow.h"
+#include "delta/schema.h"
+
+namespace keylake {
+
+// `rows` have these columns, in stored types. No values are copied.
+TablePtr to_physical(const TablePtr& rows, const delta::Schema& columns);
+// The fields inside `values`, from a file, under the names that `column` has for them.
+ColumnPtr to_logical(const ColumnPtr& values, const delta::Field& column);
+
+}  // namespace keylake

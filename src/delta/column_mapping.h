@@ -1,0 +1,18 @@
+// Column mapping: files, statistics and partition values know a field by a physical name and an id.
+#pragma once
+
+#include "delta/actions.h"
+
+namespace keylake::delta {
+
+inline const std::string kMappingModeProperty = "delta.columnMapping.mode";
+inline const std::string kMaxColumnIdProperty = "delta.columnMapping.maxColumnId";
+
+bool maps_columns(const Metadata& metadata);
+
+// Fills in each field's physical name and id from its metadata, if the table maps its columns.
+void read_mapping(Metadata& metadata);
+// The same, after giving them to the fields that have none. One metadata always gets the same.
+void extend_mapping(Metadata& metadata);
+
+}  // namespace keylake::delta

@@ -1,0 +1,18 @@
+// Actions as the rows of a checkpoint: one struct column for each kind, of which one is set. They
+// pass through the log's own JSON, so that each action has one codec.
+#pragma once
+
+#include "data/arrow.h"
+#include "delta/actions.h"
+
+namespace keylake {
+
+// The columns that make a state, with `sidecar` and `stats_parsed` if they are for reading.
+delta::Schema state_columns(bool for_reading);
+delta::Field remove_column();
+
+// Both in stored types. Actions of other kinds than `columns` give no row.
+TablePtr rows_of_actions(const delta::Entry& entry, const delta::Schema& columns);
+delta::Entry actions_of_rows(const arrow::Table& rows);
+
+}  // namespace keylake

@@ -1,0 +1,269 @@
+#include "log/checkpoint.h"
+
+#include <unordered_set>
+
+#include <arrow/array.h>
+#include <arrow/array/util.h>
+#include <arrow/table.h>
+#include <arrow/util/key_value_metadata.h>
+#include <parquet/metadata.h>
+
+#include "base/fail.h"
+#include "data/parquet_footer.h"
+#include "data/parquet_writer.h"
+#include "data/tables.h"
+#include "data/types.h"
+#include "delta/entry.h"
+#include "delta/paths.h"
+#include "delta/stats.h"
+#include "log/action_rows.h"
+#include "log/replay.h"
+
+namespace keylake {
+namespace {
+
+// In our own checkpoints' footers: the rows before the removes, which opening a table has no use
+// for.
+const char* const kStateRowsKey = "keylake.stateRows";
+
+// Gives the rows of a checkpoint's files in some columns. One in JSON gives its actions.
+class CheckpointReader {
+ public:
+  CheckpointReader(const Files& shared, delta::Schema columns, bool state_only)
+      : files_(shared.store(), shared.shared_runtime(), std::make_shared<Cache>(kCacheBytes)),
+        columns_(std::move(columns)),
+        state_only_(state_only) {}
+
+  void read(const Names& names, const std::function<void(const TablePtr&)>& visit) const {
+    for (size_t first = 0; first < names.size(); first += kFilesAtOnce) {
+      std::vector<TablePtr> parts(std::min(kFilesAtOnce, names.size() - first));
+      std::vector<Names> sidecars(parts.size());
+      files_.each(parts.size(),
+                  [&](size_t i) { parts[i] = rows_of(names[first + i], sidecars[i]); });
+      for (size_t i = 0; i < parts.size(); ++i) {
+        visit(parts[i]);
+        // Their own paths may be absolute, but they are always in this folder.
+        for (std::string& path : sidecars[i])
+          path =
+              delta::kLogFolder + "/_sidecars/" + percent_decode(path.substr(path.rfind('/') + 1));
+        if (!sidecars[i].empty() && names[first + i].find("/_sidecars/") != std::string::npos)
+          throw Corrupt("a sidecar has sidecars");
+        read(sidecars[i], visit);
+      }
+    }
+  }
+
+ private:
+  static constexpr size_t kCacheBytes = 32 << 20;
+  static constexpr size_t kFilesAtOnce = 8;
+
+  TablePtr rows_of(const std::string& name, Names& sidecars) const {
+    const auto found = files_.store()->inspect(name);
+    if (!found) fail<Expired>("the checkpoint's file {} is gone", name);
+    if (name.ends_with(".json")) {
+      const delta::Entry entry = delta::parse_entry(files_.store()->get_all(name).value_or(""));
+      sidecars = entry.sidecars;
+      return rows_of_actions(entry, columns_);
+    }
+    delta::FileInfo info;
+    info.path = percent_encode(name, "/_.-");
+    info.size = static_cast<int64_t>(found->size);
+    const auto file = std::make_shared<const File>(files_.describe(std::move(info)));
+    const auto footer = files_.footer(*file);
+    const auto& pairs = footer->metadata()->key_value_metadata();
+    const auto state_rows =
+        parse_integer<uint64_t>(pairs && state_only_ ? pairs->Get(kStateRowsKey).ValueOr("") : "");
+    const FileRows wanted{file,
+                          RowSet::range(0, std::min(state_rows.value_or(file->rows), file->rows))};
+    if (footer->find_field("sidecar") >= 0)
+      sidecars = actions_of_rows(*files_.read(wanted, {state_columns(true).back()})).sidecars;
+    return files_.read(wanted, columns_);
+  }
+
+  Files files_;
+  delta::Schema columns_;
+  bool state_only_;
+};
+
+class InMemory final : public Upload {
+ public:
+  explicit InMemory(std::string& bytes) : bytes_(bytes) {}
+  void append(std::string_view bytes) override { bytes_ += bytes; }
+  void finish() override {}
+
+ private:
+  std::string& bytes_;
+};
+
+delta::Entry actions_of(const Version& version) {
+  const State& state = version.state;
+  delta::Entry entry;
+  entry.info.timestamp = version.timestamp;
+  entry.protocol = state.table().protocol();
+  entry.metadata = state.table().metadata();
+  entry.transactions = state.marks.all();
+  entry.domains = state.domains.all();
+  std::erase_if(entry.domains, [](const auto& domain) { return !domain.second; });
+  entry.data_change = false;
+  for (const auto& [set, actions] :
+       {std::pair(&state.files, &entry.data), {&state.tombstones, &entry.tombstones}}) {
+    for (const LiveFile& live : set->in_order()) {
+      delta::FileAction& add = actions->adds.emplace_back(live.file->info, live.mask.stored());
+      if (add.vector) add.file.stats = delta::loosen_stats(add.file.stats, live.file->rows);
+    }
+  }
+  return entry;
+}
+
+// Of the entries from `first` to `last`. One that only replaced an inline vector protects no file.
+TablePtr recent_removes(const Entries& entries, int64_t first, int64_t last) {
+  std::vector<TablePtr> parts;
+  delta::Entry gathered;
+  gathered.data_change = false;
+  entries.for_each(first, last, [&](int64_t version, delta::Entry entry) {
+    Deadline::current().check();
+    std::unordered_set<std::string> added;
+    for (const delta::FileAction& add : entry.data.adds) added.insert(add.file.path);
+    for (delta::FileAction& remove : entry.data.removes) {
+      if (added.contains(remove.file.path) &&
+          (!remove.vector || remove.vector->storage_type == "i"))
+        continue;
+      remove.file.tags.clear();
+      if (remove.deletion_time == 0) remove.deletion_time = entry.info.timestamp;
+      gathered.data.removes.push_back(std::move(remove));
+    }
+    constexpr size_t kGatheredRemoves = 10'000;
+    if (gathered.data.removes.size() < kGatheredRemoves && version < last) return;
+    parts.push_back(rows_of_actions(gathered, {remove_column()}));
+    gathered.data.removes.clear();
+  });
+  return concatenate(stored_schema({remove_column()}), parts);
+}
+
+// The last remove of each file and vector, unless it has expired or they are live again.
+ColumnPtr standing_removes(const ColumnPtr& removes, const State& state, int64_t cutoff) {
+  std::unordered_set<Digest, Digest::Hash> seen;
+  std::vector<Position> kept;
+  auto end = static_cast<Position>(removes->length());
+  for (int chunk = removes->num_chunks() - 1; chunk >= 0;
+       end -= removes->chunk(chunk--)->length()) {
+    const auto& actions = static_cast<const arrow::StructArray&>(*removes->chunk(chunk));
+    const auto vectors =
+        std::static_pointer_cast<arrow::StructArray>(actions.GetFieldByName("deletionVector"));
+    const auto paths = std::static_pointer_cast<arrow::StringArray>(actions.GetFieldByName("path"));
+    const auto times =
+        std::static_pointer_cast<arrow::Int64Array>(actions.GetFieldByName("deletionTimestamp"));
+    const auto places =
+        std::static_pointer_cast<arrow::StringArray>(vectors->GetFieldByName("pathOrInlineDv"));
+    const auto offsets =
+        std::static_pointer_cast<arrow::Int32Array>(vectors->GetFieldByName("offset"));
+    for (int64_t row = actions.length() - 1; row >= 0; --row) {
+      if (actions.IsNull(row) || times->IsNull(row) || times->Value(row) < cutoff) continue;
+      const FileId id = file_id(paths->GetView(row));
+      const std::string_view place = vectors->IsValid(row) ? places->GetView(row) : "";
+      const int64_t offset =
+          vectors->IsValid(row) && offsets->IsValid(row) ? offsets->Value(row) : 0;
+      const LiveFile* live = state.files.find(id);
+      const delta::VectorDescriptor now =
+          live != nullptr ? live->mask.stored().value_or(delta::VectorDescriptor())
+                          : delta::VectorDescriptor();
+      if (live != nullptr && now.path_or_inline == place && now.offset.value_or(0) == offset)
+        continue;
+      if (seen.insert(Digest::of(place, id.low + offset)).second)
+        kept.push_back(end - actions.length() + row);
+    }
+  }
+  return keep(removes, RowSet::of(kept));
+}
+
+ColumnPtr removes_up_to(const Files& files, const Entries& entries, const Listing& listing,
+                        const Version& version) {
+  std::vector<TablePtr> parts;
+  int64_t first = listing.oldest_entry();
+  if (!listing.checkpoints.empty()) try {
+      CheckpointReader(files, {remove_column()}, /*state_only=*/false)
+          .read(listing.checkpoints.back().files,
+                [&](const TablePtr& rows) { parts.push_back(rows); });
+      first = listing.checkpoints.back().version + 1;
+    } catch (const Corrupt&) {
+      first = Listing(*files.store(), 0).oldest_entry();
+    }
+  parts.push_back(recent_removes(entries, first, version.number));
+  const int64_t cutoff =
+      files.runtime().now_millis() - version.state.table().file_retention().count();
+  return standing_removes(concatenate(stored_schema({remove_column()}), parts)->column(0),
+                          version.state, cutoff);
+}
+
+}  // namespace
+
+Version read_checkpoint(const Files& files, Entries& entries, const Checkpoint& checkpoint) try {
+  Replay replay({});
+  std::optional<std::string> text;
+  files.each(
+      2,
+      [&](size_t task) {
+        if (task == 0) text = entries.fetch(checkpoint.version, 1).front();
+        if (task == 1)
+          CheckpointReader(files, state_columns(true), /*state_only=*/true)
+              .read(checkpoint.files,
+                    [&](const TablePtr& rows) { replay.apply(actions_of_rows(*rows)); });
+      },
+      /*worth_threads=*/false);
+  Version version = Version{.number = checkpoint.version - 1}.followed_by(
+      text ? Entries::parse(checkpoint.version, *text) : delta::Entry(), text.value_or(""));
+  version.defined_at = version.number;
+  version.state = std::move(replay).finish(files);
+  return version;
+} catch (const Corrupt& error) {
+  error.rethrow_in(fmt::format("the checkpoint {} is damaged", checkpoint.files.front()));
+}
+
+std::vector<delta::FileAction> removes_in(const Files& files, const Checkpoint& checkpoint) {
+  std::vector<delta::FileAction> removes;
+  CheckpointReader(files, {remove_column()}, /*state_only=*/false)
+      .read(checkpoint.files, [&](const TablePtr& rows) {
+        std::ranges::move(actions_of_rows(*rows).data.removes, std::back_inserter(removes));
+      });
+  return removes;
+}
+
+int64_t write_checkpoint(const Files& files, const Entries& entries, const Version& version) {
+  const Span span(files.runtime(), "upkeep", "checkpoint");
+  Store& store = *files.store();
+  const Listing listing = Listing::recent(store);
+  if (!listing.checkpoints.empty() && listing.checkpoints.back().version >= version.number)
+    return 0;
+  const ColumnPtr removes = removes_up_to(files, entries, listing, version);
+  delta::Schema columns = state_columns(false);
+  columns.push_back(remove_column());
+  const TablePtr state = rows_of_actions(actions_of(version), columns);
+  arrow::ChunkedArrayVector only_removes;
+  for (const auto& field : state->schema()->fields()) {
+    only_removes.push_back(field->name() == "remove"
+                               ? removes
+                               : std::make_shared<arrow::ChunkedArray>(must(
+                                     arrow::MakeArrayOfNull(field->type(), removes->length()))));
+  }
+  const TablePtr rows =
+      concatenate(state->schema(), {state, arrow::Table::Make(state->schema(), only_removes)});
+
+  std::string bytes;
+  ParquetWriter(rows, std::make_unique<InMemory>(bytes), /*use_threads=*/false)
+      .finish({{kStateRowsKey, std::to_string(state->num_rows())}});
+  // A checkpoint must not outlive a power cut that its entry does not, nor enter another table's
+  // log.
+  store.sync(delta::kLogFolder);
+  if (!entries.still_stands(version)) return 0;
+  try {
+    store.create(fmt::format("{}/{:020}.checkpoint.parquet", delta::kLogFolder, version.number),
+                 bytes);
+  } catch (const OutcomeUnknown& error) {
+    throw Unavailable(error.what());
+  }
+  store.replace(kLastCheckpoint,
+                fmt::format(R"({{"version":{},"size":{}}})", version.number, rows->num_rows()));
+  return rows->num_rows();
+}
+
+}  // namespace keylake

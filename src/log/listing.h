@@ -1,0 +1,35 @@
+// What a `_delta_log` folder holds.
+#pragma once
+
+#include <vector>
+
+#include "base/text.h"
+#include "store/store.h"
+
+namespace keylake {
+
+struct Checkpoint {
+  int64_t version;
+  Names files;  // In the store.
+};
+
+struct Listing {
+  // Of the files for `from` and later versions.
+  Listing(Store& store, int64_t from);
+  // The same from the newest checkpoint, where `_last_checkpoint` helps to find that.
+  static Listing recent(Store& store);
+
+  // The first of the unbroken run of entries that ends with the newest.
+  int64_t oldest_entry() const;
+
+  std::vector<int64_t> entries;         // These two ascend.
+  std::vector<Checkpoint> checkpoints;  // Only those that have all their parts.
+  std::vector<std::pair<int64_t, std::string>>
+      others;  // All but entries that are named for a version.
+};
+
+inline const std::string kLastCheckpoint = "_delta_log/_last_checkpoint";
+// Only a hint: it may be absent, stale or wrong.
+std::optional<int64_t> last_checkpoint(Store& store);
+
+}  // namespace keylake

@@ -1,0 +1,95 @@
+#include "maintain/upkeep.h"
+
+#include "delta/features.h"
+#include "log/checkpoint.h"
+#include "maintain/compaction.h"
+#include "maintain/log_cleanup.h"
+#include "store/lease.h"
+
+namespace keylake {
+namespace {
+
+constexpr int64_t kVersionsBetweenLooks = 8;
+constexpr int64_t kVersionsAfterFailure = 64;
+const char* const kUpkeepLease = "_keylake/compacting";
+
+}  // namespace
+
+void Upkeep::notice(int64_t version, const std::weak_ptr<void>& owner) noexcept try {
+  const int64_t interval = log_.cached_head()->state.table().checkpoint_interval();
+  // A checkpoint repeats a week of removes, so large ones come less often.
+  constexpr int64_t kActionsPerVersion = 200;
+  const int64_t gap = checkpoint_actions_ / kActionsPerVersion;
+  std::unique_lock lock(mutex_);
+  // It falls to whoever commits a round version, and to anyone if that one has not done it.
+  const int64_t behind =
+      version - std::max<int64_t>({log_.last_checkpoint(), checkpoint_tried_at_, 0});
+  if ((version % interval == 0 && behind > gap) || behind > gap + 2 * interval) {
+    wants_checkpoint_ = true;
+    checkpoint_tried_at_ = version;
+  }
+  const bool wants_look =
+      version >= next_look_version_ && files_.runtime().elapsed() >= next_look_time_;
+  if (is_working_ || (!wants_checkpoint_ && !wants_look)) return;
+  is_working_ = true;
+  lock.unlock();
+  files_.runtime().spawn([this, alive = owner.lock()] { work(); });
+} catch (const std::exception&) {
+  files_.store()->meter().add(Meter::kUpkeepFailures);
+}
+
+void Upkeep::work() {
+  for (bool goes_on = true; goes_on;) {
+    std::unique_lock lock(mutex_);
+    const bool wants_checkpoint = std::exchange(wants_checkpoint_, false);
+    lock.unlock();
+    const VersionPtr head = log_.cached_head();
+    int64_t pause = kVersionsBetweenLooks;
+    try {
+      if (wants_checkpoint) checkpoint(*head, head->state.table().log_retention() / 30);
+      const VersionPtr newest = log_.cached_head();
+      goes_on = compact_once(*newest);
+    } catch (const std::exception&) {
+      files_.store()->meter().add(Meter::kUpkeepFailures);
+      goes_on = false;
+      pause = kVersionsAfterFailure;
+    }
+    lock.lock();
+    next_look_version_ = head->number + pause;
+    goes_on = is_working_ = (goes_on || wants_checkpoint_) && !Deadline::current().overdue();
+  }
+}
+
+void Upkeep::checkpoint(const Version& version, std::chrono::milliseconds cleanup_slack) {
+  delta::require_writable(version.state.table().protocol(), version.state.table().metadata());
+  if (const int64_t actions = write_checkpoint(files_, log_.entries(), version))
+    checkpoint_actions_ = actions;
+  log_.last_checkpoint() = version.number;
+  clean_log(files_, version, cleanup_slack);
+}
+
+bool Upkeep::compact_once(const Version& head) {
+  if (!head.state.table().compacts_by_itself()) return false;
+  Runtime& runtime = files_.runtime();
+  const Duration start = runtime.elapsed();
+  const std::vector<Step> steps = due_steps(head.state);
+  {
+    // Looking costs what the table holds, so it takes only a small share of the time.
+    const std::scoped_lock lock(mutex_);
+    next_look_time_ = runtime.elapsed() + 10 * (runtime.elapsed() - start);
+  }
+  if (steps.empty()) return false;
+  // The lease saves other processes the same work. If files pile up under it, its owner has died.
+  constexpr size_t kPiledUp = 64;
+  constexpr int64_t kLeaseMillis = 30'000;
+  const auto lease =
+      take_lease(files_.store(), runtime, kUpkeepLease, runtime.now_millis() + kLeaseMillis);
+  if (!lease && (steps.front().files.size() < kPiledUp || head.number % kVersionsBetweenLooks != 0))
+    return false;
+  std::span<const Step> left(steps);
+  const auto change = next_compaction(files_, head.state.definition, left);
+  return committer_.commit({*change, Deadline::current(), head.state.table().metadata().id})
+      .committed;
+}
+
+}  // namespace keylake
