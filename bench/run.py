@@ -6,6 +6,7 @@ import platform
 import tempfile
 from pathlib import Path
 
+import ageing
 import contention
 import deletes
 import on_s3
@@ -19,6 +20,8 @@ SUITES = {
     "deletes": deletes.run,
     "s3": on_s3.run,
     "views": views.run,
+    "ageing": ageing.run,
+    "scale": ageing.run_at_scale,
 }
 
 

@@ -12,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+import ageing
 import rows
 import steps_on_s3
 import views
@@ -120,4 +121,6 @@ def duplicates(engine: Engine) -> None:
 if __name__ == "__main__":
     step, name, path = sys.argv[1:4]
     arguments: list[Any] = json.loads(sys.argv[4])
-    (vars(steps_on_s3) | vars(views) | globals())[step](engine_at(name, path), *arguments)
+    (vars(steps_on_s3) | vars(views) | vars(ageing) | globals())[step](
+        engine_at(name, path), *arguments
+    )

@@ -9,9 +9,10 @@ from typing import Any
 
 import pyarrow as pa
 
-from keylake._errors import InvalidArgument, Unsupported
+from keylake._errors import Cancelled, InvalidArgument, Unsupported
 
 Rescan = Callable[[], pa.RecordBatchReader]
+IsOver = Callable[[], bool]
 
 _BATCH_ROWS = 128 * 1024
 _idle = threading.local()
@@ -84,13 +85,37 @@ def unsteady_functions() -> set[str]:
     return {name for [name] in found}
 
 
-def run(query: str, tables: Mapping[str, Rescan]) -> pa.RecordBatchReader:
-    """A failure of one of our scans is raised as it was."""
+@contextmanager
+def _watched(
+    database: Any, is_over: IsOver | None, failures: list[BaseException]
+) -> Iterator[None]:
+    if is_over is None:
+        yield
+        return
+    done = threading.Event()
+
+    def watch() -> None:
+        while not done.wait(0.02):
+            if is_over():
+                failures[:] = [Cancelled("the query was cancelled or ran out of time")]
+                database.interrupt()
+
+    watcher = threading.Thread(target=watch, daemon=True)
+    watcher.start()
+    try:
+        yield
+    finally:
+        done.set()
+        watcher.join()
+
+
+def run(query: str, tables: Mapping[str, Rescan], is_over: IsOver | None) -> pa.RecordBatchReader:
+    """It stops once `is_over()`. A failure of one of our scans is raised as it was."""
     failures: list[BaseException] = []
 
     def results() -> Iterator[Any]:
         try:
-            with connection() as database:
+            with connection() as database, _watched(database, is_over, failures):
                 for name, rescan in tables.items():
                     database.register(name, _Relation(rescan, failures))
                 reader = database.execute(query).to_arrow_reader(_BATCH_ROWS)

@@ -13,6 +13,7 @@ from typing import Any
 Node = dict[str, Any]
 
 _CLOCKS = {"current_date", "current_time", "current_timestamp", "localtime", "localtimestamp"}
+_OPAQUE_TABLES = "PIVOT", "SHOW_REF", "TABLE_FUNCTION"
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ def needed_columns(tree: Node, source: str, columns: list[str]) -> list[str] | N
     for node in nodes(tree):
         if node.get("class") in {"STAR", "POSITIONAL_REFERENCE"} or node.get("column_name_alias"):
             return None
-        if node.get("ref_type") == "NATURAL" or node.get("type") in ("PIVOT", "SHOW_REF"):
+        if node.get("ref_type") == "NATURAL" or node.get("type") in _OPAQUE_TABLES:
             return None
         names |= {
             name.lower() for name in node.get("column_names", []) + node.get("using_columns", [])

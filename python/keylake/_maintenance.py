@@ -60,7 +60,10 @@ class Maintained(Writer[Receipt]):
         self, columns: Names, sequence_by: str | None = None, **options: Unpack[WriteOptions]
     ) -> Receipt:
         """Give the table a key without rewriting its data. Raises DuplicateKey, listing some."""
-        key, sequence = _arguments.names("columns", columns), _arguments.one_name("sequence_by", sequence_by)
+        key, sequence = (
+            _arguments.names("columns", columns),
+            _arguments.one_name("sequence_by", sequence_by),
+        )
         return self._write(lambda: _core.Statement.set_primary_key(key, sequence), options)
 
     def drop_primary_key(self, **options: Unpack[WriteOptions]) -> Receipt:
@@ -75,7 +78,9 @@ class Maintained(Writer[Receipt]):
         **options: Unpack[WriteOptions],
     ) -> Receipt:
         """Of the rows that share `on`, keep the highest in a column, or else the last written."""
-        statement = _core.Statement.deduplicate(_arguments.names("on", on), _arguments.one_name("keep_highest", keep_highest))
+        statement = _core.Statement.deduplicate(
+            _arguments.names("on", on), _arguments.one_name("keep_highest", keep_highest)
+        )
         if dry_run:
             return Receipt(**self._native.dry_run(statement, write_options(options)))
         return self._write(lambda: statement, options)

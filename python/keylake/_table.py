@@ -10,12 +10,12 @@ import pyarrow as pa
 from keylake import _arguments, _core, _data, _staged
 from keylake._arguments import Names, OnDuplicate, Params, WriteOptions, integer, write_options
 from keylake._errors import InvalidArgument
+from keylake._maintenance import Maintained
 from keylake._reader import Reader, batches
 from keylake._records import Commit, Offset, Receipt
 from keylake._staged import Staged
 from keylake._transaction import Transaction
 from keylake._values import field_type
-from keylake._maintenance import Maintained
 
 
 class Snapshot(Reader):

@@ -1,8 +1,10 @@
 """Materialized views, whose queries run on DuckDB."""
 
+import math
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, partial
+from time import monotonic
 from typing import Any, Unpack
 
 import pyarrow as pa
@@ -14,21 +16,36 @@ from keylake._reader import batches
 from keylake._records import Refresh, ViewStatus
 from keylake._table import Table
 
+_Inputs = Mapping[str, _core.ViewInput]
+_Run = Callable[[_Inputs], pa.RecordBatchReader]
+
 
 class _Query:
     def __init__(self, text: str) -> None:
         self.text = text
+        self._needs: dict[tuple[str, ...], list[str] | None] = {}
 
     @cached_property
     def tree(self) -> _lineage.Node:
         return _duckdb.parse(self.text)
 
-    def __call__(self, inputs: Mapping[str, _core.ViewInput]) -> pa.RecordBatchReader:
+    def within(self, limits: _core.WriteOptions) -> _Run:
+        end = math.inf if limits.timeout is None else monotonic() + limits.timeout.total_seconds()
+
+        def is_over() -> bool:
+            return monotonic() > end or (limits.cancel is not None and limits.cancel.cancelled)
+
+        return partial(self._run, None if end == math.inf and limits.cancel is None else is_over)
+
+    def _run(self, is_over: _duckdb.IsOver | None, inputs: _Inputs) -> pa.RecordBatchReader:
         for name, each in inputs.items():
-            columns = _lineage.needed_columns(self.tree, name, each.snapshot.schema().names)
-            if columns is not None:
-                each.options.columns = columns
-        return _duckdb.run(self.text, {name: partial(_scan, each) for name, each in inputs.items()})
+            columns = each.snapshot.schema().names
+            if (key := (name, *columns)) not in self._needs:
+                self._needs[key] = _lineage.needed_columns(self.tree, name, columns)
+            if (needed := self._needs[key]) is not None:
+                each.options.columns = needed
+        scans = {name: partial(_scan, each) for name, each in inputs.items()}
+        return _duckdb.run(self.text, scans, is_over)
 
 
 def _scan(source: _core.ViewInput) -> pa.RecordBatchReader:
@@ -66,7 +83,8 @@ class View(Table):
         `partitions` is a list of {"column": value}; the others are then left as they are.
         """
         wanted = None if partitions is None else self._rows(partitions)
-        done = self._view.refresh(self._query, wanted, bool(full), write_options(options))
+        limits = write_options(options)
+        done = self._view.refresh(self._query.within(limits), wanted, bool(full), limits)
         return Refresh(**done | {name: done[name].to_pylist() for name in ("stale", "recomputed")})
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -109,8 +127,9 @@ def create_view(
     driver = max(drivers, key=merit, default="")
     definition = _core.ViewDefinition(query, {}, driver, drivers.get(driver, {}))
     access = _arguments.open_options(storage_options, durable, cache_bytes)
+    limits = write_options(options)
     view = _core.View.create(
-        _arguments.path(uri), definition, natives, run, design, access, write_options(options)
+        _arguments.path(uri), definition, natives, run.within(limits), design, access, limits
     )
     return View(view, access, sources)
 

@@ -14,12 +14,14 @@
 namespace keylake {
 namespace {
 
+// `found` is the table without any columns that the write adds, whose types a rival may yet choose.
 template <class Write>
-std::unique_ptr<Change> guarded(const Write& write, const Preparation& with) {
+std::unique_ptr<Change> guarded(const Write& write, const Preparation& with,
+                                const Definition& found) {
   delta::Schema given;
   if constexpr (requires { write.data; }) {
     const Names names = write.data.schema()->field_names();
-    std::ranges::copy_if(with.table->schema(), std::back_inserter(given),
+    std::ranges::copy_if(found.schema(), std::back_inserter(given),
                          [&](const delta::Field& column) { return has_name(names, column.name); });
   }
   if constexpr (requires { write.overwrite_schema; }) {
@@ -40,7 +42,7 @@ std::unique_ptr<Change> with_new_columns(const Write& write, Preparation with) {
   with.table = before.with(widen->plan(before)).definition;
   auto script = std::make_unique<ops::Script>();
   script->add(std::move(widen));
-  script->add(guarded(write, with));
+  script->add(guarded(write, with, before.table()));
   return script;
 }
 
@@ -93,7 +95,7 @@ std::unique_ptr<Change> prepare(const Statement& statement, const Files& files,
     if constexpr (requires { write.merge_schema; }) {
       if (write.merge_schema) return with_new_columns(write, with);
     }
-    return guarded(write, with);
+    return guarded(write, with, *with.table);
   };
   return std::visit(change_for, statement);
 }

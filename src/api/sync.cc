@@ -7,6 +7,7 @@
 
 #include "api/handle.h"
 #include "data/row_streams.h"
+#include "data/types.h"
 #include "read/changed_rows.h"
 #include "state/offset.h"
 
@@ -29,8 +30,8 @@ Data without_last(const std::shared_ptr<Scan>& changes, int dropped) {
 std::optional<Receipt> sync_once(const Table& source, const Table& target,
                                  const SyncOptions& options, const WriteOptions& write) {
   const Snapshot start = target.snapshot();
+  const State& state = detail::Access::version(start)->state;
   const Offset offset = detail::on_table(target.uri(), [&] {
-    const State& state = detail::Access::version(start)->state;
     const DomainValue text = state.domains.get(Offset::domain_of(options.stream), std::nullopt);
     if (state.table().primary_key().empty() || state.table().sequence_by())
       throw InvalidArgument("a copy needs a primary key, and no sequence_by");
@@ -43,15 +44,23 @@ std::optional<Receipt> sync_once(const Table& source, const Table& target,
     return Offset::parse(text);
   });
   Transaction tx = target.transaction(start.version(), write);
-  const std::shared_ptr<Scan> changes = tx.consume(source, options.stream, options.batch);
-  if (!offset.position) tx.write(Delete{"true"});
-  Upsert upsert{
-      .data = without_last(changes, 3), .on_duplicate = OnDuplicate::kLast, .merge_schema = true};
-  if (offset.position && !offset.loaded_rows) {
-    upsert.data = without_last(changes, 2);
-    upsert.delete_when = kChangeTypeColumn + " IN ('delete', 'update_preimage')";
+  ConsumeOptions batch = options.batch;
+  batch.allow_empty = true;
+  const std::shared_ptr<Scan> changes = tx.consume(source, options.stream, batch);
+  const Data rows = without_last(changes, 3);
+  if (!offset.position) {
+    tx.write(Overwrite{.data = rows, .overwrite_schema = true, .on_duplicate = OnDuplicate::kLast});
+  } else if (!are_among(state.table().schema(), *rows.schema())) {
+    target.write(ResetOffset{options.stream}, {.timeout = write.timeout, .cancel = write.cancel});
+    throw Conflict("the source has dropped or retyped a column, and is to be loaded anew");
+  } else if (offset.loaded_rows) {
+    tx.write(Upsert{.data = rows, .on_duplicate = OnDuplicate::kLast, .merge_schema = true});
+  } else {
+    tx.write(Upsert{.data = without_last(changes, 2),
+                    .on_duplicate = OnDuplicate::kLast,
+                    .delete_when = kChangeTypeColumn + " IN ('delete', 'update_preimage')",
+                    .merge_schema = true});
   }
-  tx.write(upsert);
   Receipt receipt = tx.commit();
   return receipt.commit_id.empty() ? std::nullopt : std::optional(std::move(receipt));
 }
@@ -64,7 +73,7 @@ std::optional<Receipt> sync(const Table& source, const Table& target, const Sync
     try {
       return sync_once(source, target, options, write);
     } catch (const Conflict&) {
-      continue;  // Another copier has applied that batch.
+      continue;  // The offset has moved, as when another copier has applied that batch.
     }
   }
 }

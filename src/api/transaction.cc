@@ -59,7 +59,7 @@ class Work {
   std::unique_ptr<Scan> consume(const Handle& source, const std::string& stream,
                                 const ConsumeOptions& options) {
     std::unique_ptr<Scan> changes;
-    const Input before = *input_;
+
     add_step({}, [&](const View& seen, const Deadline&) {
       const EnginePtr& engine = source.engine();
       const DomainValue from = seen.state.domains.get(Offset::domain_of(stream), std::nullopt);
@@ -69,10 +69,7 @@ class Work {
       });
       sync_for(*handle_, source);
       changes = scan_of(engine, feed_columns(*batch.table), std::move(batch.rows));
-      *input_ = batch.has_rows || options.allow_empty || before == Input::kNews
-                    ? Input::kNews
-                    : Input::kNothingNew;
-      if (has_overwrite_ && *input_ != before) replan();
+      note_input(batch.has_rows || options.allow_empty);
       return moving("CONSUME", stream, from, batch.offset);
     });
     return changes;
@@ -90,6 +87,7 @@ class Work {
         fail<Conflict>("the stream '{}' is at {}, not where it was expected; go on from there",
                        stream, offset.position ? std::to_string(*offset.position) : "its start");
       }
+      if (expected != to) note_input(/*is_news=*/true);
       offset.position = to;
       return moving("ADVANCE", stream, from, offset);
     });
@@ -121,7 +119,7 @@ class Work {
   }
 
  private:
-  // What the transaction's consumes have found.
+  // What the transaction's streams have brought.
   enum class Input : uint8_t { kNoStream, kNothingNew, kNews };
 
   static std::unique_ptr<Change> moving(std::string operation, const std::string& stream,
@@ -161,8 +159,11 @@ class Work {
     }
   }
 
-  // For when its earlier overwrites have been switched on or off.
-  void replan() {
+  // This can switch its earlier overwrites on or off.
+  void note_input(bool is_news) {
+    const Input before = *input_;
+    *input_ = is_news || before == Input::kNews ? Input::kNews : Input::kNothingNew;
+    if (!has_overwrite_ || *input_ == before) return;
     auto lock = lock_open();
     const std::shared_ptr<ops::Script> script = script_;
     const State start = start_;

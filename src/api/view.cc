@@ -137,6 +137,11 @@ class Survey {
       if (is_whole) overwrite.data = rows_meeting(overwrite.data, table_, range, time_now(files));
       overwrite.where = range.text;
       overwrite.params = range.parameters;
+    } else {
+      const auto columns = overwrite.data.schema();
+      overwrite.overwrite_schema =
+          std::cmp_not_equal(columns->num_fields(), table_.schema().size()) ||
+          !are_among(table_.schema(), *columns);
     }
     script->add(prepare(overwrite, files, head_->state.definition, deadline, time_now(files)));
     return script;

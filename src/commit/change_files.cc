@@ -2,11 +2,12 @@
 
 #include "data/file_writer.h"
 #include "read/changed_rows.h"
+#include "read/moved.h"
 
 namespace keylake {
 
 const std::vector<FilePtr>& ChangeFiles::of(const Files& files, const State& base,
-                                            const State& next) {
+                                            const State& next, bool revives) {
   const auto same = [](const Rows& left, const Rows& right) {
     return (left - right).empty() && (right - left).empty();
   };
@@ -19,6 +20,10 @@ const std::vector<FilePtr>& ChangeFiles::of(const Files& files, const State& bas
     ChangedRows changed{.by_type = {edit.hide, {}, {}, edit.show},
                         .before = base.definition,
                         .after = next.definition};
+    if (revives && next.table().still_has(base.table().schema())) {
+      take_moved(files, next.table().schema(), changed.by_type[ChangedRows::kDelete],
+                 changed.by_type[ChangedRows::kInsert]);
+    }
     changed.pair_by_key(files);
     Layout layout{.columns = next.table().schema(),
                   .partition_columns = next.table().partition_columns(),

@@ -11,8 +11,10 @@ namespace keylake {
 class ChangeFiles {
  public:
   // Those of the step from `base` to `next`. The last are reused if the step has the same rows.
-  // A step that only adds rows needs none.
-  const std::vector<FilePtr>& of(const Files& files, const State& base, const State& next);
+  // A step that only adds rows needs none. One that `revives` old files may swap rows for their
+  // copies.
+  const std::vector<FilePtr>& of(const Files& files, const State& base, const State& next,
+                                 bool revives);
 
  private:
   Rows hidden_;

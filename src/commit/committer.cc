@@ -157,6 +157,7 @@ Members Committer::attempt_on(VersionPtr base, bool is_guess, const Members& can
         // An attempt that is not the first has rivals about.
         sealed = seal(files_, base->state, group.state(), leftovers_,
                       {.preserves_data = group.preserves_data(),
+                       .revives = group.revives(),
                        .is_hurried = files_.store()->is_remote() && !is_guess});
       } catch (const Error&) {
         unsealed = std::current_exception();

@@ -74,6 +74,7 @@ bool Group::plan(Member& member) {
     blind_ = edit.blind;
     closed_ = commits_alone(edit);
     preserves_data_ = edit.preserves_data;
+    revives_ = edit.revives;
   }
   member.outcome.replayed = edit.replayed;
   member.outcome.info.statements = std::move(edit.statements);

@@ -37,6 +37,7 @@ class Group {
   const Members& editors() const { return editors_; }
   const State& state() const { return state_; }
   bool preserves_data() const { return preserves_data_; }
+  bool revives() const { return revives_; }
 
   delta::CommitInfo describe() const;
 
@@ -55,6 +56,7 @@ class Group {
   bool blind_ = false;
   bool closed_ = false;
   bool preserves_data_ = false;
+  bool revives_ = false;
 };
 
 }  // namespace keylake

@@ -110,7 +110,7 @@ Sealed seal(const Files& files, const State& base, const State& next, Leftovers&
   tombstones.add_tasks(files, earlier, cutoff, tasks);
   if (table.writes_change_files() && !options.preserves_data) {
     tasks.emplace_back([&] {
-      for (const FilePtr& file : leftovers.change_files.of(files, base, next)) {
+      for (const FilePtr& file : leftovers.change_files.of(files, base, next, options.revives)) {
         sealed.entry.change_files.push_back(file->info);
         sealed.new_objects.push_back(file->provisional);
       }

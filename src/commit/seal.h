@@ -26,6 +26,7 @@ struct Leftovers {
 
 struct SealOptions {
   bool preserves_data;
+  bool revives;
   bool is_hurried;  // It spends room in the entry to save an upload.
 };
 

@@ -263,4 +263,12 @@ delta::Field to_delta_field(const arrow::Field& field, Voids voids) {
   return FieldConversion::convert_all({field.Copy()}, "", 0, voids).front();
 }
 
+bool are_among(const delta::Schema& columns, const arrow::Schema& rows) {
+  const auto theirs = stored_schema(to_delta_schema(rows));
+  return std::ranges::all_of(stored_schema(columns)->fields(), [&](const auto& column) {
+    const auto found = theirs->GetFieldByName(column->name());
+    return found && found->type()->Equals(*column->type());
+  });
+}
+
 }  // namespace keylake

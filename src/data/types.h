@@ -24,4 +24,7 @@ delta::Field to_delta_field(const arrow::Field& field, Voids voids);
 // Throws InvalidArgument, naming the column, if there is none.
 delta::Schema to_delta_schema(const arrow::Schema& schema);
 
+// Whether each of the table's columns is among those of the rows, and of the same type.
+bool are_among(const delta::Schema& columns, const arrow::Schema& rows);
+
 }  // namespace keylake

@@ -10,6 +10,7 @@
 #include "data/row_streams.h"
 #include "data/tables.h"
 #include "data/types.h"
+#include "delta/entry.h"
 #include "read/moved.h"
 #include "read/scan.h"
 #include "state/state.h"
@@ -40,6 +41,13 @@ void sort_by_type(const Files& files, const Rows& change_files, ChangedRows& cha
         changed.by_type.at(type).push_back({pieces[i].file, by_piece[i].at(type)});
     }
   }
+}
+
+// An entry need not have a commitInfo.
+int64_t time_of(Store& store, int64_t version, const delta::CommitInfo& info) {
+  if (info.timestamp != 0) return info.timestamp;
+  const std::optional<ObjectInfo> entry = store.inspect(delta::entry_name(version));
+  return entry ? entry->modified : 0;
 }
 
 // An update counts twice. Our own entries tell the rows that changed apart from those that were
@@ -150,11 +158,12 @@ std::optional<CommitDiff> Commits::diff_of(int64_t version, delta::Entry entry) 
 
   Edit edit = diff(then, now);
   CommitDiff commit{.version = version,
-                    .timestamp = entry.info.timestamp,
+                    .timestamp = time_of(*files_.store(), version, entry.info),
                     .rows = {.by_type = {std::move(edit.hide), {}, {}, std::move(edit.show)},
                              .before = before,
                              .after = after},
-                    .may_have_copies = entry.info.id.empty() || !after->writes_deletion_vectors()};
+                    .may_have_copies = entry.info.id.empty() || entry.info.operation == "RESTORE" ||
+                                       !after->writes_deletion_vectors()};
   commit.change_files.resize(entry.change_files.size());
   files_.each(entry.change_files.size(), [&](size_t i) {
     const FilePtr file = describe(entry.change_files[i]);

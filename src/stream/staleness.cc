@@ -15,8 +15,14 @@
 namespace keylake {
 namespace {
 
-// With more, naming them costs more than recomputing all does.
-constexpr size_t kMaxGroups = 100'000;
+// With more, naming them costs more than recomputing all does. Groups of several columns are each
+// a term of the predicate.
+size_t most_groups(const delta::Schema& grain, const FileSet& driver) {
+  if (grain.size() > 1) return 500;
+  uint64_t rows = 0;
+  driver.for_each([&](const LiveFile& live) { rows += live.live_count(); });
+  return std::clamp<uint64_t>(rows / 20, 1000, 100'000);
+}
 
 // Two floats can be equal to a query and not to a predicate.
 bool can_be_grain(const delta::Type& type) {
@@ -34,8 +40,11 @@ Staleness::Staleness(const Definition& view, const ViewDefinition& definition, P
       partition_columns_(view.partition_columns()) {
   for (const auto& [name, source] : sources)
     pins_[name] = {source.head->state.table().metadata().id, source.head->number};
-  if (sources.contains(definition.driver))
-    choose_grain(view, sources.at(definition.driver).head->state.table());
+  if (sources.contains(definition.driver)) {
+    const State& driver = sources.at(definition.driver).head->state;
+    choose_grain(view, driver.table());
+    most_groups_ = most_groups(grain_, driver.files);
+  }
   for (const auto& [name, source] : sources) read_changes(name, source);
   groups_ = concatenate(stored_schema(grain_), new_groups_);
 }
@@ -88,12 +97,17 @@ void Staleness::read_changes(const std::string& name, const PinnedSource& source
     return stale_as_a_whole(name, head, fmt::format("'{}' is now another table", name));
   }
   try {
+    if (source.head->defined_at > known->second.version &&
+        source.log.read_version(known->second.version)->state.table().schema() !=
+            source.head->state.table().schema()) {
+      return stale_as_a_whole(name, head, fmt::format("the columns of '{}' have changed", name));
+    }
     Commits commits(source.files, source.log, source.head, known->second.version + 1, head);
     while (const std::optional<CommitDiff> commit = commits.next()) {
       if (name != definition_.driver || grain_.empty()) {
         stale_as_a_whole(name, commit->version,
                          fmt::format("the query does not tie its rows to those of '{}'", name));
-      } else if (commit->replaces_columns() || group_numbers_.size() > kMaxGroups) {
+      } else if (commit->replaces_columns() || group_numbers_.size() > most_groups_) {
         return stale_as_a_whole(name, head, fmt::format("too much of '{}' has changed", name));
       } else {
         note_groups(source.files, *commit);
@@ -102,7 +116,7 @@ void Staleness::read_changes(const std::string& name, const PinnedSource& source
   } catch (const Expired&) {
     return stale_as_a_whole(name, head, fmt::format("the history of '{}' has expired", name));
   }
-  if (name == definition_.driver && group_numbers_.size() > kMaxGroups)
+  if (name == definition_.driver && group_numbers_.size() > most_groups_)
     stale_as_a_whole(name, head, fmt::format("too much of '{}' has changed", name));
 }
 
@@ -112,7 +126,7 @@ void Staleness::note_groups(const Files& files, const CommitDiff& commit) {
   Rows written = commit.rows.by_type[ChangedRows::kInsert];
   if (commit.may_have_copies) take_moved(files, commit.rows.after->schema(), removed, written);
   const RowStream stream = stream_rows(files, removed | written, grain_in_driver_);
-  while (const TablePtr rows = group_numbers_.size() > kMaxGroups ? nullptr : stream()) {
+  while (const TablePtr rows = group_numbers_.size() > most_groups_ ? nullptr : stream()) {
     std::vector<Position> firsts;
     for (Position row = 0; const Digest& digest : row_digests(*rows)) {
       const auto [number, is_new] = group_numbers_.try_emplace(digest, group_numbers_.size());

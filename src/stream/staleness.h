@@ -53,6 +53,7 @@ class Staleness {
   delta::Schema grain_;
   delta::Schema grain_in_driver_;
   bool knows_partitions_ = false;
+  size_t most_groups_ = 0;
 
   std::map<std::string, int64_t> wholly_changed_at_;  // By source.
   std::string reason_ = "it has not been computed yet";

@@ -10,7 +10,7 @@ import engines
 import keylake
 import minio_server
 from proxy import Proxy
-from support import PAIRS
+from support import MANUAL, PAIRS
 
 for name in [name for name in os.environ if name.startswith("AWS_")]:
     del os.environ[name]
@@ -99,9 +99,10 @@ def new_uri(request, tmp_path, place):
 
 @pytest.fixture
 def new_table(new_uri):
-    """Makes tables in fresh places, without fsync."""
+    """Makes tables in fresh places, without fsync, whose only commits are the test's."""
 
     def make(schema=PAIRS, primary_key="id", **options):
+        options["properties"] = MANUAL | options.get("properties", {})
         return keylake.create(new_uri(), schema, primary_key, **({"durable": False} | options))
 
     return make

@@ -12,6 +12,8 @@ import keylake
 import objects
 
 PAIRS = pa.schema([("id", pa.int64()), ("v", pa.string())])
+MANUAL = {"keylake.autoCompact": "false"}
+AUTOMATIC = {"keylake.autoCompact": "true"}
 REPOSITORY = Path(__file__).parents[2]
 # Built beside the package under test.
 COMMAND = Path(keylake.__file__).parents[2] / "cli" / "keylake"

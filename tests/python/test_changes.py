@@ -164,3 +164,22 @@ def test_the_command_line_follows_a_table(new_table):
         ["1", "a", "insert", "1"],
         ["1", "a", "delete", "2"],
     ]
+
+
+@pytest.mark.parametrize("change_files", ["true", "false"])
+def test_a_restore_tells_only_of_the_rows_that_it_changes(make, change_files):
+    table = make(properties={"delta.enableChangeDataFeed": change_files})
+    table.insert(pairs((1, "a"), (2, "a"), (3, "a")))
+    table.delete(keys=[1])
+    table.compact(purge=True)
+    changes = table.changes(table.restore(1).version)
+    assert tuples(changes.select(["id", "_change_type"])) == [(1, "insert")]
+
+
+def test_an_entry_without_a_commit_info_has_the_time_of_its_file(new_table):
+    table = new_table(primary_key=None)
+    table.insert(pairs((1, "a")))
+    lines = objects.read(table.uri, objects.entry(1)).splitlines()
+    objects.write(table.uri, objects.entry(1), b"\n".join(lines[1:]))
+    [time] = keylake.open(table.uri).changes(1)["_commit_timestamp"].to_pylist()
+    assert time.year > 2000

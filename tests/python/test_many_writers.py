@@ -2,13 +2,14 @@
 
 import os
 import random
+from pprint import pformat
 
 import pyarrow as pa
 import pytest
 
 import keylake
 import objects
-from support import content, in_processes
+from support import AUTOMATIC, content, in_processes
 
 # `make soak` runs 1,000.
 ROUNDS = int(os.environ.get("KEYLAKE_ROUNDS", "2"))
@@ -45,7 +46,9 @@ def race_to_delete(table, seed, fraction=1.0, overlapping=False):
 @pytest.fixture
 def grid(new_table):
     schema = pa.schema({"id": pa.int64(), "x": pa.int64()})
-    return lambda vectors: new_table(schema, None, partition_by="id", deletion_vectors=vectors)
+    return lambda vectors, **options: new_table(
+        schema, None, partition_by="id", deletion_vectors=vectors, **options
+    )
 
 
 @pytest.mark.parametrize("overlapping", [False, True])
@@ -67,6 +70,33 @@ def test_two_writers_leave_no_row_in_any_round(grid):
         table = grid(vectors=seed % 2 == 0)
         race_to_delete(table, seed)
         objects.remove(table.uri, *objects.names(table.uri))
+
+
+@pytest.mark.timeout(0)
+@pytest.mark.s3
+def test_warm_writers_and_compaction_leave_no_row_in_any_round(grid):
+    for seed in range(ROUNDS):
+        table = grid(vectors=seed % 2 == 0, properties=AUTOMATIC)
+        table.insert([{"id": key, "x": x} for key, x in CELLS[::2]])
+        table.insert([{"id": key, "x": x} for key, x in CELLS[1::2]])
+        groups = list(in_groups(CELLS, random.Random(seed)))
+        deleted = in_processes(3, delete_or_compact, table, [groups[::2], groups[1::2]])
+        assert (sum(deleted), content(table)) == (len(CELLS), []), evidence(table, seed)
+        objects.remove(table.uri, *objects.names(table.uri))
+
+
+def delete_or_compact(number, table, shares):
+    table.to_arrow()
+    if number < len(shares):
+        return delete_groups(number, table, shares)
+    for _ in range(5):
+        table.compact(purge=True)
+    return 0
+
+
+def evidence(table, seed):
+    rows = table.to_arrow().to_pylist()
+    return pformat({"seed": seed, "rows": rows, "history": table.history(), "files": table.files()})
 
 
 def transfer(number, table):

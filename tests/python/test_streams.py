@@ -214,3 +214,24 @@ def test_sync_replaces_other_rows_only_after_a_reset(source, new_table):
     subprocess.run([COMMAND, "offsets", target.uri, "--reset", "sync"], check=True)
     sync(source.uri, target.uri)
     assert content(target) == content(source)
+
+
+def test_an_outside_offset_that_moves_keeps_an_overwrite_on(source, new_table):
+    target = new_table()
+    overwrite_from(source, target)
+    with target.transaction() as tx:
+        assert tx.consume(source, "etl").num_rows == 0
+        tx.overwrite(pairs((5, "from outside")))
+        tx.advance("kafka", None, 2)
+    assert content(target) == [(5, "from outside")]
+
+
+@pytest.mark.disk
+@pytest.mark.parametrize("row", [{"id": 1}, {"id": 1, "v": 123456789.123}])
+def test_sync_loads_anew_when_the_source_drops_or_retypes_a_column(source, new_uri, row):
+    target = new_uri()
+    sync(source.uri, target)
+    source.overwrite([row], overwrite_schema=True)
+    assert sync(source.uri, target).returncode == 0
+    assert keylake.open(target).to_arrow().to_pylist() == [row]
+    assert sync(source.uri, target).stdout == ""

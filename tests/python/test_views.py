@@ -207,3 +207,27 @@ def test_a_view_is_made_once_and_a_table_is_not_one(source, view):
     spoil_rows(source)
     with pytest.raises(keylake.Corrupt):
         keylake.create_view(view.uri + "2", "SELECT id FROM sales", sources)
+
+
+def test_a_view_follows_its_sources_columns(source, new_uri):
+    view = keylake.create_view(new_uri(), "SELECT * FROM s", {"s": source}, "id")
+    source.add_columns(pa.schema({"note": pa.string()}))
+    assert not view.status()["is_fresh"]
+    assert "columns" in view.refresh().whole_reason
+    assert content(view) == content(source)
+
+
+@pytest.mark.disk
+def test_a_table_function_sees_every_column(new_uri):
+    query = "SELECT count(*) AS n FROM query('select distinct * from s')"
+    rows = pa.table({"a": [1, 1], "b": [1, 2]})
+    plain = keylake.create(new_uri(), rows.schema)
+    plain.insert(rows)
+    assert content(keylake.create_view(new_uri(), query, {"s": plain})) == [(2,)]
+
+
+@pytest.mark.disk
+def test_a_timeout_stops_the_query(source, new_uri):
+    endless = "SELECT max(hash(range)) % 7 AS n FROM range(1e15::BIGINT)"
+    with pytest.raises(keylake.Cancelled):
+        keylake.create_view(new_uri(), endless, {"s": source}, timeout=0.2)

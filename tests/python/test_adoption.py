@@ -1,0 +1,169 @@
+"""Tables that other engines wrote: read, given a key, changed and handed back."""
+
+import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import deltalake
+import pytest
+
+import engines
+import keylake
+from support import COMMAND, content, pairs, tuples
+
+
+def change(path):
+    """Of a table with (1, a), (2, b) and (3, c)."""
+    table = keylake.open(path)
+    files = {file["path"] for file in table.files()}
+    table.set_primary_key("id")
+    assert {file["path"] for file in table.files()} == files
+    with pytest.raises(keylake.DuplicateKey):
+        keylake.open(path).insert(pairs((3, "again")))
+    table.upsert(pairs((2, "B"), (4, "d")))
+    table.delete(keys=[1])
+    table.verify()
+    return table, [(2, "B"), (3, "c"), (4, "d")]
+
+
+def tidy(table):
+    table.compact()
+    table.checkpoint()
+    table.vacuum(0, enforce_retention_duration=False)
+
+
+@pytest.mark.parametrize("partition_by", [None, "v"])
+def test_delta_rs_gets_its_table_back(tmp_path, partition_by):
+    path = str(tmp_path)
+    deltalake.write_deltalake(path, pairs((1, "a"), (2, "b")), partition_by=partition_by)
+    deltalake.DeltaTable(path).create_checkpoint()
+    deltalake.write_deltalake(path, pairs((3, "c")), mode="append")
+    table, rows = change(path)
+    assert sorted(tuples(engines.with_delta_rs(path))) == rows
+    with pytest.raises(Exception, match=r"(?i)feature"):
+        deltalake.write_deltalake(path, pairs((2, "twice")), mode="append")
+    tidy(table)
+    table.drop_primary_key()
+    deltalake.write_deltalake(path, pairs((2, "twice")), mode="append")
+    assert content(table) == sorted([*rows, (2, "twice")])
+
+
+@pytest.mark.spark
+@pytest.mark.parametrize(
+    "design",
+    [
+        "TBLPROPERTIES (delta.enableDeletionVectors = true, delta.checkpointPolicy = 'v2', "
+        "delta.checkpointInterval = 2, delta.enableInCommitTimestamps = true)",
+        "PARTITIONED BY (old) TBLPROPERTIES (delta.columnMapping.mode = 'name', "
+        "delta.enableChangeDataFeed = true)",
+        "CLUSTER BY (id) TBLPROPERTIES (delta.columnMapping.mode = 'id', "
+        "delta.enableTypeWidening = true)",
+    ],
+    ids=["vectors", "mapped", "widened"],
+)
+def test_spark_gets_its_table_back(spark, tmp_path, design):
+    path, name = str(tmp_path), f"delta.`{tmp_path}`"
+    text = "old" if "Mapping" in design else "v"
+    spark.sql(f"CREATE TABLE {name} (id INT, {text} STRING) USING delta {design}")
+    spark.sql(f"INSERT INTO {name} VALUES (1, 'a'), (2, 'b'), (3, 'c'), (7, 'c')")
+    spark.sql(f"DELETE FROM {name} WHERE id = 7")
+    if text != "v":
+        spark.sql(f"ALTER TABLE {name} RENAME COLUMN old TO v")
+    if "Widening" in design:
+        spark.sql(f"ALTER TABLE {name} ALTER COLUMN id TYPE BIGINT")
+    table, rows = change(path)
+    assert sorted(tuples(engines.with_spark(spark, path, "id > 0"))) == rows
+    tidy(table)
+    table.drop_primary_key()
+    spark.sql(f"UPDATE {name} SET v = 'e' WHERE id = 4")
+    assert (
+        content(table) == sorted(tuples(engines.with_spark(spark, path))) == [*rows[:2], (4, "e")]
+    )
+
+
+@pytest.mark.spark
+def test_a_table_with_row_tracking_is_read_and_not_written(spark, tmp_path):
+    spark.range(3).write.format("delta").option("delta.enableRowTracking", True).save(str(tmp_path))
+    table = keylake.open(tmp_path)
+    assert content(table) == [(0,), (1,), (2,)]
+    for write in (lambda: table.delete("id = 1"), table.checkpoint, table.vacuum):
+        with pytest.raises(keylake.Unsupported, match="rowTracking"):
+            write()
+
+
+@pytest.fixture
+def repeating(make):
+    table = make(primary_key=None)
+    table.insert(pairs((1, "z"), (2, "b")))
+    table.insert(pairs((1, "a"), (3, "c")))
+    return table
+
+
+def test_duplicates_are_listed_and_nothing_changes(repeating):
+    with pytest.raises(keylake.DuplicateKey, match="1"):
+        repeating.set_primary_key("id")
+    assert (repeating.version, repeating.primary_key) == (2, [])
+    assert sorted(repeating.duplicates("id")["v"].to_pylist()) == ["a", "z"]
+    assert repeating.deduplicate("id", dry_run=True).deleted == 1
+    assert repeating.version == 2
+
+
+@pytest.mark.parametrize(("keep_highest", "kept"), [(None, "a"), ("v", "z")])
+def test_deduplicate_keeps_the_last_or_the_highest(repeating, keep_highest, kept):
+    assert repeating.deduplicate("id", keep_highest).deleted == 1
+    repeating.set_primary_key("id")
+    assert content(repeating) == [(1, kept), (2, "b"), (3, "c")]
+
+
+def test_a_null_cannot_become_a_key(new_table):
+    table = new_table(primary_key=None)
+    table.insert(pairs((None, "a")))
+    with pytest.raises(keylake.ConstraintViolation, match="id"):
+        table.set_primary_key("id")
+
+
+def test_a_key_and_a_duplicate_that_race_cannot_both_land(new_table):
+    for key_wins in (False, True):
+        table = new_table(primary_key=None)
+        table.insert(pairs((1, "a")))
+        keying, repeating = table.transaction(), table.transaction()
+        keying._write(lambda: keylake._core.Statement.set_primary_key(["id"], None), {})
+        repeating.insert(pairs((1, "b")))
+        winner, loser = (keying, repeating) if key_wins else (repeating, keying)
+        winner.commit()
+        with pytest.raises(keylake.DuplicateKey):
+            loser.commit()
+
+
+@pytest.mark.disk
+def test_the_command_line_adopts_a_table(repeating):
+    def run(verb, *words):
+        return subprocess.run(
+            [COMMAND, verb, repeating.uri, *words], capture_output=True, text=True
+        )
+
+    assert run("alter", "--set-key", "id").returncode != 0
+    assert "z" in run("deduplicate", "--on", "id", "--list").stdout
+    for words in ("deduplicate --on id", "alter --set-key id", "compact", "checkpoint", "verify"):
+        assert run(*words.split()).returncode == 0
+    assert (repeating.primary_key, repeating.count()) == (["id"], 3)
+    assert run("alter", "--drop-key").returncode == 0
+    assert repeating.primary_key == []
+
+
+def test_keylake_and_delta_rs_append_side_by_side(tmp_path):
+    deltalake.write_deltalake(tmp_path, pairs((-1, "first")))
+    table = keylake.open(tmp_path)
+
+    def append_theirs():
+        for key in range(30):
+            deltalake.write_deltalake(tmp_path, pairs((key, "theirs")), mode="append")
+
+    with ThreadPoolExecutor() as pool:
+        theirs = pool.submit(append_theirs)
+        for key in range(30):
+            table.insert(pairs((key, "ours")))
+            time.sleep(0.02)
+        theirs.result()
+    assert content(table) == sorted(tuples(engines.with_delta_rs(str(tmp_path))))
+    assert table.count() == 61
