@@ -79,6 +79,9 @@ std::optional<std::string> scalar_text(const arrow::Scalar& value) {
 
 std::shared_ptr<arrow::Scalar> parse_scalar(const std::string& text, const TypePtr& type) {
   if (type->id() == Id::STRING) return std::make_shared<arrow::StringScalar>(text);
+  // A cast takes microseconds to set up, and pruning parses a value for every file.
+  if (arrow::is_integer(type->id()) || type->id() == Id::DATE32)
+    return arrow::Scalar::Parse(type, text).ValueOr(nullptr);
   const arrow::Datum source(std::make_shared<arrow::StringScalar>(text));
   auto parsed = arrow::compute::Cast(source, type);
   if (!parsed.ok() && type->id() == Id::TIMESTAMP) {

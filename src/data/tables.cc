@@ -134,6 +134,24 @@ std::string describe_value(const arrow::Scalar& value) {
   return value.type->id() == Id::STRING ? "'" + text + "'" : text;
 }
 
+// With no branch on a row, scattered gaps cost far less than they do in Arrow's filter.
+template <class Word>
+ColumnPtr drop_words(const arrow::ArrayData& words, std::span<const Position> indexes) {
+  std::vector<uint8_t> stays(words.length, 1);
+  for (const Position index : indexes) stays[index] = 0;
+  const std::shared_ptr<arrow::Buffer> kept =
+      must(arrow::AllocateBuffer(words.length * int64_t{sizeof(Word)}));
+  const auto* from = words.GetValues<Word>(1);
+  auto* to = kept->mutable_data_as<Word>();
+  int64_t count = 0;
+  for (const uint8_t stay : stays) {
+    to[count] = *from++;
+    count += stay;
+  }
+  return std::make_shared<arrow::ChunkedArray>(
+      arrow::MakeArray(arrow::ArrayData::Make(words.type, count, {nullptr, kept}, 0)));
+}
+
 }  // namespace
 
 uint64_t plain_bytes(const arrow::Array& values) {
@@ -172,6 +190,12 @@ TablePtr take(const TablePtr& rows, std::span<const Position> indexes) {
 
 ColumnPtr drop(const ColumnPtr& values, std::span<const Position> indexes) {
   if (indexes.empty()) return values;
+  if (values->num_chunks() == 1 && values->null_count() == 0 &&
+      arrow::is_primitive(*values->type())) {
+    const arrow::ArrayData& words = *values->chunk(0)->data();
+    if (words.type->bit_width() == 64) return drop_words<uint64_t>(words, indexes);
+    if (words.type->bit_width() == 32) return drop_words<uint32_t>(words, indexes);
+  }
   const std::shared_ptr<arrow::Buffer> bits = must(arrow::AllocateBitmap(values->length()));
   std::fill_n(bits->mutable_data(), bits->size(), 0xff);
   for (const Position index : indexes) arrow::bit_util::ClearBit(bits->mutable_data(), index);

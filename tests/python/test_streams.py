@@ -234,4 +234,6 @@ def test_sync_loads_anew_when_the_source_drops_or_retypes_a_column(source, new_u
     source.overwrite([row], overwrite_schema=True)
     assert sync(source.uri, target).returncode == 0
     assert keylake.open(target).to_arrow().to_pylist() == [row]
-    assert sync(source.uri, target).stdout == ""
+    version = keylake.open(target).version
+    sync(source.uri, target)
+    assert keylake.open(target).version == version

@@ -136,18 +136,18 @@ def test_refreshing_some_partitions_leaves_the_others_stale_and_says_so(source, 
     assert view.status()["stale"] == days("d1", "d9")
 
 
-def test_a_source_commit_during_a_refresh_is_left_for_the_next(source, view):
-    query = view._query
+def test_a_source_commit_during_a_refresh_is_left_for_the_next(source, view, monkeypatch):
+    run = keylake._duckdb.run
 
-    def with_a_rival(inputs):
+    def with_a_rival(*arguments):
         source.insert([{"id": 8, "n": 100, "day": "d0"}])
-        return query(inputs)
+        return run(*arguments)
 
     source.insert([{"id": 7, "n": 10, "day": "d0"}])
-    view._query = with_a_rival
+    monkeypatch.setattr(keylake._duckdb, "run", with_a_rival)
     view.refresh()
     assert content(view)[0] == ("d0", 12)
-    view._query = query
+    monkeypatch.undo()
     view.refresh()
     assert content(view)[0] == ("d0", 112)
 
