@@ -37,7 +37,7 @@ test: build .venv/test.installed jars
 	$(call apt,strace)
 	-@$(MAKE) --no-print-directory minio
 	ctest --preset release --parallel $(JOBS)
-	$(BIN)/pytest $(TESTS)
+	$(BIN)/pytest --numprocesses $(JOBS) --dist loadgroup $(TESTS)
 
 lint: build .venv/test.installed
 	$(call apt,clang-format-$(CLANG) clang-tidy-$(CLANG))

@@ -11,6 +11,7 @@ namespace keylake {
 enum class Fact : uint8_t { kFooter, kIndex, kIndexPages, kKeys, kVector };
 
 // The time and size tell apart two tables that had one folder and one file name in turn.
+// That of kFooter also names the indexes of adopted files, which a change to it would orphan.
 inline Digest cache_key(const File& file, Fact fact, uint64_t detail = 0) {
   const uint64_t incarnation = hash_word(hash_word(file.info.modification_time) ^ file.info.size);
   return {.high = (file.id.high ^ incarnation) + static_cast<uint64_t>(fact),

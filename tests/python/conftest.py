@@ -49,8 +49,9 @@ def pytest_generate_tests(metafunc):
         metafunc.parametrize("place", only or ["disk", "s3"])
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """On S3, two of the four layouts stand for all."""
+    """On S3, two of the four layouts stand for all. One worker runs all that needs Spark."""
 
     def is_spare(item):
         given = item.callspec.params if hasattr(item, "callspec") else {}
@@ -58,6 +59,9 @@ def pytest_collection_modifyitems(items):
         return given.get("place") == "s3" and layout in [(True, False), (False, True)]
 
     items[:] = [item for item in items if not is_spare(item)]
+    for item in items:
+        if item.get_closest_marker("spark"):
+            item.add_marker(pytest.mark.xdist_group("spark"))
 
 
 @pytest.fixture(scope="session")

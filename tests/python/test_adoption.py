@@ -9,7 +9,8 @@ import pytest
 
 import engines
 import keylake
-from support import COMMAND, content, pairs, tuples
+import objects
+from support import COMMAND, PAIRS, content, pairs, tuples
 
 
 def change(path):
@@ -89,6 +90,19 @@ def test_a_table_with_row_tracking_is_read_and_not_written(spark, tmp_path):
     for write in (lambda: table.delete("id = 1"), table.checkpoint, table.vacuum):
         with pytest.raises(keylake.Unsupported, match="rowTracking"):
             write()
+
+
+@pytest.mark.spark
+def test_a_shallow_clone_is_changed_and_its_origin_is_not(spark, tmp_path):
+    origin, clone = str(tmp_path / "origin"), str(tmp_path / "clone")
+    keylake.create(origin, PAIRS).insert(pairs((1, "a"), (2, "b"), (3, "c"), (7, "c")))
+    keylake.open(origin).delete("id = 7")
+    spark.sql(f"CREATE TABLE delta.`{clone}` SHALLOW CLONE delta.`{origin}`")
+    before = objects.names(origin)
+    table, rows = change(clone)
+    assert sorted(tuples(engines.with_spark(spark, clone))) == rows
+    tidy(table)
+    assert (content(table), objects.names(origin)) == (rows, before)
 
 
 @pytest.fixture
