@@ -31,7 +31,8 @@ def _resident_megabytes() -> float:
 def age(engine: Engine, count: int, patience: float) -> None:
     """The commits follow each other with no pause, so upkeep in the background slows them."""
     engine.open()
-    random, spent, memory = np.random.default_rng(0), [], []
+    random, memory = np.random.default_rng(0), []
+    spent: list[float] = []
     end = time.monotonic() + patience
     while len(spent) < COMMITS and time.monotonic() < end:
         batches = rows.rows(

@@ -28,7 +28,7 @@ Command deduplicate_command() {
           {self->arguments(),
            {{"--on", &self->on, "The columns, such as a,b"},
             {"--keep-highest", &self->keep_highest,
-             "A column that chooses; otherwise the last written stays"},
+             "A column that chooses; otherwise that of the newest file stays"},
             {"--dry-run", &self->dry_run, "Only count the rows that would go"},
             {"--list", &self->list, "Only print the rows that share values"}}},
           [self] { self->run(); }};

@@ -29,7 +29,7 @@ class Maintained(Writer[Receipt]):
         return Receipt(**self._native.compact(bool(purge), write_options(options)))
 
     def checkpoint(self, **options: Unpack[WriteOptions]) -> int:
-        """Write one of the newest version, which it gives, and clean the log of what has expired."""
+        """Write one of the newest version, which it gives, and clean the log of what expired."""
         return self._native.checkpoint(write_options(options))
 
     def vacuum(
@@ -67,7 +67,7 @@ class Maintained(Writer[Receipt]):
         return self._write(lambda: _core.Statement.set_primary_key(key, sequence), options)
 
     def drop_primary_key(self, **options: Unpack[WriteOptions]) -> Receipt:
-        """Drop the key, the sequence and the unique constraints, so other engines can write again."""
+        """Drop the key, the sequence and the unique constraints, so other engines can write."""
         return self._write(_core.Statement.drop_primary_key, options)
 
     def deduplicate(
@@ -77,7 +77,7 @@ class Maintained(Writer[Receipt]):
         dry_run: bool = False,
         **options: Unpack[WriteOptions],
     ) -> Receipt:
-        """Of the rows that share `on`, keep the highest in a column, or else the last written."""
+        """Of the rows that share `on`, keep the highest in a column, or else the newest file's."""
         statement = _core.Statement.deduplicate(
             _arguments.names("on", on), _arguments.one_name("keep_highest", keep_highest)
         )

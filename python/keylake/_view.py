@@ -39,7 +39,7 @@ class _Query:
 
     def _run(self, is_over: _duckdb.IsOver | None, inputs: _Inputs) -> pa.RecordBatchReader:
         for name, each in inputs.items():
-            columns = each.snapshot.schema().names
+            columns = pa.schema(each.snapshot.schema()).names
             if (key := (name, *columns)) not in self._needs:
                 self._needs[key] = _lineage.needed_columns(self.tree, name, columns)
             if (needed := self._needs[key]) is not None:

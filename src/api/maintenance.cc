@@ -54,13 +54,21 @@ Receipt Table::dry_run(const Statement& statement, const WriteOptions& options) 
 
 Receipt Table::compact(bool purge, const WriteOptions& options) const {
   return maintaining(*handle_, options, [&](Engine& engine, const Deadline& deadline) {
+    // A rival compaction that began earlier may win with copies of rows that have since been
+    // deleted. One that begins later cannot, so a few passes suffice, however busy the table is.
+    int purges_left = purge ? 2 : 0;
+    std::optional<Receipt> done;
     while (true) {
       const VersionPtr head = engine.log.read_head();
       try {
-        Receipt receipt = compact_once(engine, *head, purge, deadline);
+        const Receipt receipt = compact_once(engine, *head, purge, deadline);
+        if (!done || !receipt.commit_id.empty()) done = receipt;
+        const State state = engine.log.read_head()->state;
         // Copies that were made for other columns are dropped.
-        if (engine.log.cached_head()->state.table().has_layout_of(head->state.table()))
-          return receipt;
+        if (!state.table().has_layout_of(head->state.table())) continue;
+        bool has_dead_rows = false;
+        state.files.for_each([&](const LiveFile& live) { has_dead_rows |= live.mask.size() > 0; });
+        if (!has_dead_rows || purges_left-- == 0) return *done;
       } catch (const Expired&) {
         if (engine.log.read_head()->state.vacuum_cutoff() == head->state.vacuum_cutoff()) throw;
       }

@@ -82,7 +82,7 @@ auto Files::with_index(const File& file, const Key& key, const Use& use) const {
         place->length > UINT64_MAX - place->offset) {
       throw Corrupt("it lies outside its file");
     }
-    auto index = std::shared_ptr<OpenIndex>(new OpenIndex{object, *place});
+    auto index = std::make_shared<OpenIndex>(object, *place);
     index->reader.emplace(*place, is_inside ? key.signature() : sidecar_signature(file, key),
                           file.rows, reader_of(*index));
     return index;

@@ -25,6 +25,18 @@ namespace {
 // In our own checkpoints' footers: the rows before the removes, which opening a table has no use
 // for.
 const char* const kStateRowsKey = "keylake.stateRows";
+// Likewise. A footer has no checksum, and damage to it could otherwise hide files without a sign.
+const char* const kStateHashKey = "keylake.stateHash";
+
+std::string outline_of(const State& state) {
+  uint64_t sum = state.marks.all().size();
+  for (const auto& [domain, value] : state.domains.all()) sum += value ? 1 : 0;
+  for (const FileSet* set : {&state.files, &state.tombstones}) {
+    set->for_each(
+        [&](const LiveFile& live) { sum += hash_word(live.file->id.low ^ live.mask.size()); });
+  }
+  return fmt::format("{:016x}", sum);
+}
 
 // Gives the rows of a checkpoint's files in some columns. One in JSON gives its actions.
 class CheckpointReader {
@@ -44,14 +56,17 @@ class CheckpointReader {
         visit(parts[i]);
         // Their own paths may be absolute, but they are always in this folder.
         for (std::string& path : sidecars[i])
-          path =
-              delta::kLogFolder + "/_sidecars/" + percent_decode(path.substr(path.rfind('/') + 1));
+          path = fmt::format("{}/_sidecars/{}", delta::kLogFolder,
+                             percent_decode(path.substr(path.rfind('/') + 1)));
         if (!sidecars[i].empty() && names[first + i].find("/_sidecars/") != std::string::npos)
           throw Corrupt("a sidecar has sidecars");
         read(sidecars[i], visit);
       }
     }
   }
+
+  // Empty unless what it has read is a checkpoint of ours.
+  const std::string& outline() const { return outline_; }
 
  private:
   static constexpr size_t kCacheBytes = 32 << 20;
@@ -71,6 +86,7 @@ class CheckpointReader {
     const auto file = std::make_shared<const File>(files_.describe(std::move(info)));
     const auto footer = files_.footer(*file);
     const auto& pairs = footer->metadata()->key_value_metadata();
+    if (pairs && pairs->Contains(kStateHashKey)) outline_ = must(pairs->Get(kStateHashKey));
     const auto state_rows =
         parse_integer<uint64_t>(pairs && state_only_ ? pairs->Get(kStateRowsKey).ValueOr("") : "");
     const FileRows wanted{file,
@@ -83,6 +99,7 @@ class CheckpointReader {
   Files files_;
   delta::Schema columns_;
   bool state_only_;
+  mutable std::string outline_;  // Ours have one file, so one thread writes this.
 };
 
 class InMemory final : public Upload {
@@ -198,6 +215,7 @@ ColumnPtr removes_up_to(const Files& files, const Entries& entries, const Listin
 }  // namespace
 
 Version read_checkpoint(const Files& files, Entries& entries, const Checkpoint& checkpoint) try {
+  const CheckpointReader reader(files, state_columns(true), /*state_only=*/true);
   Replay replay({});
   std::optional<std::string> text;
   files.each(
@@ -205,15 +223,16 @@ Version read_checkpoint(const Files& files, Entries& entries, const Checkpoint& 
       [&](size_t task) {
         if (task == 0) text = entries.fetch(checkpoint.version, 1).front();
         if (task == 1)
-          CheckpointReader(files, state_columns(true), /*state_only=*/true)
-              .read(checkpoint.files,
-                    [&](const TablePtr& rows) { replay.apply(actions_of_rows(*rows)); });
+          reader.read(checkpoint.files,
+                      [&](const TablePtr& rows) { replay.apply(actions_of_rows(*rows)); });
       },
       /*worth_threads=*/false);
   Version version = Version{.number = checkpoint.version - 1}.followed_by(
       text ? Entries::parse(checkpoint.version, *text) : delta::Entry(), text.value_or(""));
   version.defined_at = version.number;
   version.state = std::move(replay).finish(files);
+  if (!reader.outline().empty() && reader.outline() != outline_of(version.state))
+    throw Corrupt("its rows are not those that were written");
   return version;
 } catch (const Corrupt& error) {
   error.rethrow_in(fmt::format("the checkpoint {} is damaged", checkpoint.files.front()));
@@ -250,7 +269,8 @@ int64_t write_checkpoint(const Files& files, const Entries& entries, const Versi
 
   std::string bytes;
   ParquetWriter(rows, std::make_unique<InMemory>(bytes), /*use_threads=*/false)
-      .finish({{kStateRowsKey, std::to_string(state->num_rows())}});
+      .finish({{kStateRowsKey, std::to_string(state->num_rows())},
+               {kStateHashKey, outline_of(version.state)}});
   // A checkpoint must not outlive a power cut that its entry does not, nor enter another table's
   // log.
   store.sync(delta::kLogFolder);

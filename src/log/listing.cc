@@ -24,7 +24,8 @@ Listing::Listing(Store& store, int64_t from) {
                              ? parse_integer<int64_t>(words[0])
                              : std::nullopt;
     if (version.value_or(-1) < 0) continue;
-    const std::string& path = others.emplace_back(*version, delta::kLogFolder + "/" + name).second;
+    const std::string& path =
+        others.emplace_back(*version, fmt::format("{}/{}", delta::kLogFolder, name)).second;
     if (words[1] != "checkpoint" || (words.back() != "parquet" && words.back() != "json")) continue;
     // N.checkpoint.parquet, N.checkpoint.UUID.parquet or .json, or N.checkpoint.PART.PARTS.parquet.
     if (words.size() == 5)
@@ -36,7 +37,9 @@ Listing::Listing(Store& store, int64_t from) {
     if (parts.size() == set.second) checkpoints.push_back({set.first, std::move(parts)});
   }
   std::ranges::sort(entries);
-  std::ranges::stable_sort(checkpoints, {}, &Checkpoint::version);
+  std::ranges::sort(others);
+  std::ranges::sort(checkpoints, {},
+                    [](const Checkpoint& one) { return std::tie(one.version, one.files); });
 }
 
 Listing Listing::recent(Store& store) {

@@ -49,7 +49,7 @@ VersionPtr Log::claim(const Version& base, const delta::Entry& entry, State next
   const std::string text = delta::write_entry(entry);
   Version version = base.followed_by(entry, text);
   version.state = std::move(next);
-  const auto won = std::make_shared<const Version>(std::move(version));
+  auto won = std::make_shared<const Version>(std::move(version));
 
   bool created = false;
   std::string doubt = "the log's next entry exists";
@@ -85,7 +85,7 @@ VersionPtr Log::claim(const Version& base, const delta::Entry& entry, State next
   publish(won);
   const std::scoped_lock lock(mutex_);
   synced_entry_ = won->entry_start;
-  return {won};
+  return won;
 }
 
 bool Log::follows_its_parent(const Version& base, const Version& created) try {

@@ -16,7 +16,8 @@ constexpr size_t kTierFilesAtMost = 8;
 constexpr int64_t kStepBytes = 128 << 20;
 
 bool is_large(const LiveFile& live) {
-  return live.live_count() >= kLargeRows || live.file->info.size >= kLargeBytes;
+  return live.live_count() >= kLargeRows || live.file->info.size >= kLargeBytes ||
+         live.file->info.tags.contains(kFullTag);
 }
 bool is_worn(const LiveFile& live) { return 8 * live.mask.size() > live.file->rows; }
 
@@ -37,9 +38,17 @@ auto grouped(const LiveFiles& files, const Name& name_of) {
   return groups;
 }
 
+template <class Test>
+LiveFiles those(LiveFiles files, const Test& test) {
+  std::erase_if(files, std::not_fn(test));
+  return files;
+}
+
+// A compaction hides rows, so it cannot remove a file that has none.
 auto by_partition(const FileSet& files) {
-  return grouped(files.in_order(),
-                 [](const LiveFile& live) { return live.file->info.partition_values; });
+  return grouped(
+      those(files.in_order(), [](const LiveFile& live) { return live.live_count() > 0; }),
+      [](const LiveFile& live) { return live.file->info.partition_values; });
 }
 
 // A file of tombstones expires whole, so only those of about one age may become one.
@@ -48,12 +57,6 @@ auto by_age(const State& state) {
       std::chrono::milliseconds(state.table().tombstone_retention()).count() / 8, 1);
   return grouped(state.tombstones.in_order(),
                  [&](const LiveFile& live) { return live.file->info.modification_time / span; });
-}
-
-template <class Test>
-LiveFiles those(LiveFiles files, const Test& test) {
-  std::erase_if(files, std::not_fn(test));
-  return files;
 }
 
 LiveFiles small_ones(const LiveFiles& files) { return those(files, std::not_fn(is_large)); }
@@ -100,7 +103,7 @@ std::vector<Step> due_steps(const State& state) {
   for (const auto& [age, files] : by_age(state))
     steps.push_back({.files = full_tier(files), .of_tombstones = true});
   std::erase_if(steps, [](const Step& step) { return step.files.empty(); });
-  std::ranges::stable_sort(steps, {}, &Step::rows);
+  std::ranges::sort(steps, {}, &Step::rows);
   return steps;
 }
 

@@ -15,6 +15,10 @@ namespace keylake {
 // The files that one sort wrote share this tag, and their ranges of keys do not overlap.
 inline const std::string kRunTag = "keylake.run";
 
+// On the files of a copy that was too much for one. To merge them again would gain nothing, however
+// well they have compressed.
+inline const std::string kFullTag = "keylake.full";
+
 // Files of one partition, to be written as one.
 struct Step {
   std::vector<LiveFile> files;

@@ -7,6 +7,7 @@
 
 #include "data/file_writer.h"
 #include "data/tables.h"
+#include "maintain/policy.h"
 #include "read/scan.h"
 
 namespace keylake {
@@ -73,19 +74,24 @@ std::vector<Rows> ranges_of(const Files& files, const std::vector<FilePtr>& runs
 
 std::vector<FilePtr> sorted_copy(const Files& files, const Layout& layout, const Rows& rows,
                                  const std::optional<Key>& key) {
+  Layout full = layout;
+  full.tags[kFullTag] = "true";
   std::vector<FilePtr> copies;
   std::vector<FilePtr> runs;
   const RowStream stream = stream_rows(files, rows, layout.columns);
   while (TablePtr chunk = next_chunk(stream, Deadline::current())) {
-    const bool is_final = !key || static_cast<uint64_t>(chunk->num_rows()) == count_rows(rows);
-    write_sorted(files, is_final ? layout : Layout::scratch(layout.columns), std::move(chunk), key,
-                 is_final ? copies : runs);
+    if (static_cast<uint64_t>(chunk->num_rows()) == count_rows(rows)) {
+      write_sorted(files, layout, std::move(chunk), key, copies);
+    } else {
+      write_sorted(files, key ? Layout::scratch(layout.columns) : full, std::move(chunk), key,
+                   key ? runs : copies);
+    }
   }
   if (runs.empty()) return copies;
   for (const Rows& range : ranges_of(files, runs, *key)) {
     const RowStream some = stream_rows(files, range, layout.columns);
     while (TablePtr chunk = next_chunk(some, Deadline::current()))
-      write_sorted(files, layout, std::move(chunk), key, copies);
+      write_sorted(files, full, std::move(chunk), key, copies);
   }
   return copies;
 }

@@ -16,11 +16,18 @@ const char* const kUpkeepLease = "_keylake/compacting";
 }  // namespace
 
 void Upkeep::notice(int64_t version, const std::weak_ptr<void>& owner) noexcept try {
-  const int64_t interval = log_.cached_head()->state.table().checkpoint_interval();
+  const DefinitionPtr table = log_.cached_head()->state.definition;
+  if (!table) return;
+  const int64_t interval = table->checkpoint_interval();
   // A checkpoint repeats a week of removes, so large ones come less often.
   constexpr int64_t kActionsPerVersion = 200;
   const int64_t gap = checkpoint_actions_ / kActionsPerVersion;
   std::unique_lock lock(mutex_);
+  if (table_id_ != table->metadata().id) {
+    table_id_ = table->metadata().id;
+    checkpoint_tried_at_ = -1;
+    next_look_version_ = 0;
+  }
   // It falls to whoever commits a round version, and to anyone if that one has not done it.
   const int64_t behind =
       version - std::max<int64_t>({log_.last_checkpoint(), checkpoint_tried_at_, 0});
@@ -55,7 +62,8 @@ void Upkeep::work() {
       pause = kVersionsAfterFailure;
     }
     lock.lock();
-    next_look_version_ = head->number + pause;
+    if (head->state.definition && head->state.table().metadata().id == table_id_)
+      next_look_version_ = head->number + pause;
     goes_on = is_working_ = (goes_on || wants_checkpoint_) && !Deadline::current().overdue();
   }
 }
@@ -64,6 +72,7 @@ void Upkeep::checkpoint(const Version& version, std::chrono::milliseconds cleanu
   delta::require_writable(version.state.table().protocol(), version.state.table().metadata());
   if (const int64_t actions = write_checkpoint(files_, log_.entries(), version))
     checkpoint_actions_ = actions;
+  if (!log_.entries().still_stands(version)) return;  // The log may be another table's by now.
   log_.last_checkpoint() = version.number;
   clean_log(files_, version, cleanup_slack);
 }

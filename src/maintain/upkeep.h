@@ -33,6 +33,7 @@ class Upkeep {
   std::mutex mutex_;
   bool is_working_ = false;
   bool wants_checkpoint_ = false;
+  std::string table_id_;  // Whose versions the next two are.
   int64_t checkpoint_tried_at_ = -1;
   int64_t next_look_version_ = 0;
   Duration next_look_time_{};

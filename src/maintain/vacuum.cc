@@ -36,14 +36,15 @@ bool is_ours_to_remove(const std::string& name) {
 // Every file that a version since the cut-off has had.
 class Needed {
  public:
-  Needed(const Files& files, Log& log, const Version& head, int64_t cutoff) {
+  Needed(const Files& files, Log& log, const Version& head, const Listing& listing,
+         int64_t cutoff) {
     for (const FileSet* set : {&head.state.files, &head.state.tombstones}) {
       set->for_each([&](const LiveFile& live) {
         add({live.file->info, live.mask.stored()});
         names_.insert(Files::sidecar_stem(*live.file));
       });
     }
-    const Listing listing(*files.store(), 0);
+
     const int64_t oldest = listing.oldest_entry();
     // Back to the first entry before the cut-off. Other writers' clocks may differ, so whole
     // windows are taken.
@@ -150,11 +151,23 @@ Names vacuum(const Files& files, Log& log, Committer& committer,
   const int64_t cutoff = files.runtime().now_millis() - retention.count();
   Names unneeded = old_files(*files.store(), cutoff);
   const auto spare_needed = [&] {
-    head = log.read_head();
-    if (head->state.table().metadata().id != table.metadata().id)
-      throw Conflict("the table was deleted and made again during the vacuum");
-    const Needed needed(files, log, *head, cutoff);
-    std::erase_if(unneeded, [&](const std::string& name) { return needed.has(name); });
+    while (true) {
+      const Listing listing(*files.store(), 0);
+      head = log.read_head();
+      if (head->state.table().metadata().id != table.metadata().id)
+        throw Conflict("the table was deleted and made again during the vacuum");
+      try {
+        const Needed needed(files, log, *head, listing, cutoff);
+        std::erase_if(unneeded, [&](const std::string& name) { return needed.has(name); });
+        return;
+      } catch (const Expired&) {
+        // Unless a clean-up of the log has overtaken the listing.
+        const Listing now(*files.store(), 0);
+        if (now.oldest_entry() == listing.oldest_entry() &&
+            std::ranges::includes(now.others, listing.others))
+          throw;
+      }
+    }
   };
   if (!unneeded.empty()) spare_needed();
   if (dry_run || unneeded.empty()) return unneeded;

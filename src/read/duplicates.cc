@@ -13,7 +13,8 @@
 namespace keylake {
 namespace {
 
-// Those of `rows` that are live, in order of arrival.
+// Those of `rows` that are live, oldest file first. A checkpoint need not keep the order of
+// arrival.
 Rows live_among(const Rows& rows, const FileSet& files) {
   Rows live;
   for (const auto& [file, positions] : rows | Rows()) {
@@ -21,8 +22,10 @@ Rows live_among(const Rows& rows, const FileSet& files) {
     if (RowSet some = found != nullptr ? positions - found->mask.dead() : RowSet(); !some.empty())
       live.push_back({file, some});
   }
-  std::ranges::sort(live, {},
-                    [&](const FileRows& some) { return files.find(some.file->id)->arrival; });
+  std::ranges::sort(live, {}, [&](const FileRows& some) {
+    return std::pair(some.file->draft ? INT64_MAX : some.file->info.modification_time,
+                     files.find(some.file->id)->arrival);
+  });
   return live;
 }
 

@@ -248,8 +248,9 @@ class LocalStore final : public Store {
     if (entries == nullptr && errno == ENOENT) return;
     if (entries == nullptr) fail_on_path("list", path_of(folder));
     const AtExit close([&] { closedir(entries); });
+    errno = 0;
     // NOLINTNEXTLINE(concurrency-mt-unsafe): no other thread has this DIR.
-    for (errno = 0; const dirent* entry = readdir(entries); errno = 0) {
+    for (const dirent* entry = nullptr; (entry = readdir(entries)) != nullptr; errno = 0) {
       const std::string_view name = entry->d_name;
       if (name != "." && name != "..") visit(name, entry->d_type == DT_DIR);
     }

@@ -53,7 +53,7 @@ class TraceFile {
   std::unique_ptr<Sink> open(int flags) const {
     auto file = Descriptor::open(path_, O_RDWR | O_CREAT | flags);
     if (!file) fail<InvalidArgument>("cannot write a trace to {}: there is no such folder", path_);
-    return std::unique_ptr<Sink>(new Sink{std::move(*file)});
+    return std::make_unique<Sink>(std::move(*file));
   }
 
   std::string path_;

@@ -181,3 +181,13 @@ def test_keylake_and_delta_rs_append_side_by_side(tmp_path):
         theirs.result()
     assert content(table) == sorted(tuples(engines.with_delta_rs(str(tmp_path))))
     assert table.count() == 61
+
+
+def test_the_last_row_is_told_though_a_checkpoint_reorders_the_files(tmp_path):
+    for value in ("old", "middle", "new"):
+        deltalake.write_deltalake(tmp_path, pairs((1, value)), mode="append")
+        time.sleep(0.01)
+    deltalake.DeltaTable(tmp_path).create_checkpoint()
+    table = keylake.open(tmp_path)
+    table.deduplicate("id")
+    assert content(table) == [(1, "new")]

@@ -10,7 +10,7 @@ import pytest
 import faults
 import keylake
 import objects
-from support import content, eventually, pairs, tuples
+from support import PAIRS, content, eventually, pairs, tuples
 
 BRIEF = {"delta.logRetentionDuration": "interval 0 seconds"}
 
@@ -121,3 +121,31 @@ def test_a_write_has_succeeded_though_its_checkpoint_fails(new_table, proxy, thr
     assert table.insert(pairs((1, "a"))).version == 1
     assert eventually(lambda: table.io_stats()["upkeep_failures"] == 1)
     assert table.insert(pairs((2, "b"))).version == 2
+
+
+@pytest.mark.disk
+@pytest.mark.parametrize(
+    ("right", "wrong"), [(b"stateRows\x18\x017", b"stateRows\x18\x016"), (b"\x03add", b"\x03ade")]
+)
+def test_damage_to_a_checkpoints_footer_hides_no_file(new_table, right, wrong):
+    table = new_table()
+    for key in range(5):
+        table.insert(pairs((key, "a")))
+    name = f"_delta_log/{table.checkpoint():020}.checkpoint.parquet"
+    data = objects.read(table.uri, name)
+    assert right in data
+    objects.write(table.uri, name, data.replace(right, wrong))
+    assert keylake.open(table.uri).count() == 5
+
+
+@pytest.mark.disk
+def test_a_warm_handle_looks_after_a_table_that_was_made_again(new_table):
+    often = {"delta.checkpointInterval": "5"}
+    table = new_table(properties=often)
+    for count in (20, 5):
+        for key in range(count):
+            table.insert(pairs((key, "a")))
+        assert eventually(lambda count=count: count in checkpoints(table))
+        keylake._core.wait_for_upkeep()
+        objects.remove(table.uri, *objects.names(table.uri))
+        keylake.create(table.uri, PAIRS, "id", properties=often)

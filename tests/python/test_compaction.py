@@ -168,3 +168,30 @@ def test_writers_readers_and_all_housekeeping_run_at_once(new_table, vectors):
     written = in_processes(6, live_together, table)
     assert content(table) == sorted(row for mine in written for row in mine.items())
     table.verify()
+
+
+@pytest.mark.disk
+def test_wide_rows_that_compress_well_are_not_merged_again(new_table):
+    table = new_table()
+    for first in (0, 1):
+        table.insert(pa.table({"id": np.arange(100) * 2 + first, "v": pa.repeat("x" * 2**20, 100)}))
+    assert table.compact().version == table.compact().version == 3
+
+
+@pytest.mark.s3
+def test_a_purge_that_loses_to_an_older_copy_goes_on(new_table, proxy, through_proxy):
+    table = scatter(new_table())
+    older, purging = faults.Held(cut_off=False), faults.Held(cut_off=False)
+    with ThreadPoolExecutor() as pool:
+        proxy.rule = faults.first_claim(older)
+        rival = pool.submit(through_proxy(table).compact)
+        assert older.arrived.wait(20)
+        table.delete(keys=[1])
+        proxy.rule = faults.first_claim(purging)
+        purge = pool.submit(through_proxy(table).compact, purge=True)
+        assert purging.arrived.wait(20)
+        older.land()
+        rival.result()
+        purging.land()
+        purge.result()
+    assert [(file["physical_rows"], file["live_rows"]) for file in table.files()] == [(7, 7)]
