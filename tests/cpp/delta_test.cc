@@ -74,8 +74,14 @@ TEST(Path, IsEscapedOnDiskAndAgainInTheLog) {
   EXPECT_TRUE(object_name(path).starts_with("p=a%3Ab%2F../"));
 }
 
-TEST(Path, CannotLeaveTheTable) {
-  for (const char* path : {"../x", "a/%2E%2E/%2E%2E/x", "/etc/x", "file:///x", "s3://bucket/x"}) {
+TEST(Path, OfAShallowCloneIsAbsolute) {
+  EXPECT_EQ(object_name("file:///a%20b/x"), "/a b/x");
+  EXPECT_EQ(object_name("s3a://bucket/x"), "s3://bucket/x");
+}
+
+TEST(Path, CannotClimbOrNameAnotherKindOfStore) {
+  for (const char* path :
+       {"../x", "a/%2E%2E/%2E%2E/x", "/a/../x", "http://host/x", "gs://bucket/x"}) {
     EXPECT_THROW(object_name(path), Unsupported) << path;
   }
 }

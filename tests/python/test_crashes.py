@@ -75,6 +75,7 @@ def rounds(request, new_table, new_uri):
         for point in itertools.count():
             key = next(keys)
             source.insert([{"id": key, "n": 1, "day": "d1"}])
+            source.compact()  # Or the job would gain a point in each round.
             was_spoiled = run_spoiled(job, point)
             assert job.state() in [(job.expected(key - 1), False), (job.expected(key), True)]
             job.prepare()()
