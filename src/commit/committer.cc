@@ -152,7 +152,8 @@ Members Committer::attempt_on(VersionPtr base, bool is_guess, const Members& can
   VersionPtr head = base;
   const auto work = [&](size_t task) {
     if (task == 1 && is_guess) head = log_.read_head();
-    if (task == 2) turns_.watch();
+    // Not on the attempt after a wrong guess, where it could be a round trip of its own.
+    if (task == 2 && (is_guess || turns_.is_losing())) turns_.watch();
     if (task == 0 && !group.editors().empty()) try {
         // An attempt that is not the first has rivals about.
         sealed = seal(files_, base->state, group.state(), leftovers_,

@@ -3,11 +3,11 @@
 #include <pthread.h>
 
 #include <cstdlib>
+#include <iostream>
 #include <mutex>
 
 #include <arrow/filesystem/s3fs.h>
 #include <arrow/util/config.h>
-#include <arrow/util/logging.h>
 
 #include "base/fail.h"
 #include "runtime/deadline.h"
@@ -30,8 +30,8 @@ void end_sdk_at_exit() {
       std::ignore = arrow::fs::EnsureS3Finalized();
     } else {
       // A child would wait for the SDK's threads, which it lacks, and Arrow would warn if it did
-      // not.
-      arrow::util::ArrowLog::StartArrowLog("", arrow::util::ArrowLogLevel::ARROW_ERROR);
+      // not. No log level silences all of that warning.
+      std::cerr.setstate(std::ios::failbit);
     }
   });
 }
