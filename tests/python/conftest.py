@@ -78,6 +78,7 @@ def minio():
 def proxy(minio):
     with Proxy(minio.port) as running:
         yield running
+        keylake._core.wait_for_upkeep()  # Or its retries would reach into the next test.
 
 
 @pytest.fixture
