@@ -74,7 +74,8 @@ def load_and_correct_flights() -> None:
     updated = sum(receipt.updated for receipt in receipts)
     print(f"{inserted:,} inserted and {updated:,} updated in {time.perf_counter() - start:.1f} s")
     table = keylake.open("flights")
-    require(f"no writer failed: {table.version} commits", table.version == WRITERS * UPSERTS)
+    upserts = sum(commit["operation"] != "OPTIMIZE" for commit in table.history()[:-1])
+    require(f"no writer failed: {upserts} commits of upserts", upserts == WRITERS * UPSERTS)
 
     command("history flights --limit 3")
     command("get flights 2013-01-01T10:00:00Z,UA,1545 --columns carrier,flight,dest,dep_delay")
