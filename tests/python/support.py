@@ -63,6 +63,11 @@ def eventually(condition):
     return met
 
 
+def is_untouched(table):
+    """Whether no write has left a version or a file."""
+    return table.version == 0 and eventually(lambda: not stored_files(table))
+
+
 def spent(table, call):
     """What the call adds to the table's io_stats."""
     before = table.io_stats()

@@ -18,7 +18,7 @@ import pyarrow as pa
 import pytest
 
 import keylake
-from support import PAIRS, content, counts, in_processes, pairs, stored_files, tuples
+from support import PAIRS, content, counts, in_processes, is_untouched, pairs, tuples
 
 
 def race(number, table):
@@ -138,7 +138,7 @@ def test_a_cancelled_or_late_write_changes_nothing(table):
         table.upsert(pairs((1, "a")), cancel=cancel)
     with pytest.raises(keylake.Cancelled, match="out of time"):
         table.upsert(pairs((1, "a")), timeout=0)
-    assert (table.version, stored_files(table)) == (0, set())
+    assert is_untouched(table)
     assert table.upsert(pairs((1, "a")), timeout=float("inf")).version == 1
 
 

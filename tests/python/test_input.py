@@ -12,7 +12,7 @@ import pyarrow as pa
 import pytest
 
 import keylake
-from support import PAIRS, content, counts, pairs, stored_files, stream, tuples
+from support import PAIRS, content, counts, is_untouched, pairs, stream, tuples
 
 pytestmark = pytest.mark.disk
 
@@ -107,7 +107,7 @@ def test_a_stream_that_fails_late_raises_its_own_error_and_leaves_no_file(new_ta
     table = new_table()
     with pytest.raises(ZeroDivisionError):
         table.upsert(pa.RecordBatchReader.from_batches(PAIRS, batches()))
-    assert (table.version, stored_files(table)) == (0, set())
+    assert is_untouched(table)
 
 
 def test_keys_are_unique_across_the_files_of_one_large_input(table):

@@ -22,7 +22,7 @@ import keylake
 import minio_server
 import objects
 from proxy import Proxy
-from support import COMMAND, PAIRS, content, eventually, pairs, stored_files, tuples
+from support import COMMAND, PAIRS, content, eventually, is_untouched, pairs, tuples
 
 pytestmark = pytest.mark.s3
 
@@ -103,7 +103,7 @@ def test_a_failed_multipart_upload_is_aborted(new_table, proxy, through_proxy):
     with pytest.raises(keylake.Unavailable, match="500"):
         table.insert(blobs(20))
     assert eventually(lambda: not objects.s3().list_multipart_uploads(Bucket="lake").get("Uploads"))
-    assert (table.version, stored_files(table)) == (0, set())
+    assert is_untouched(table)
 
 
 def test_a_listing_of_several_pages_is_followed(new_table, proxy, through_proxy):

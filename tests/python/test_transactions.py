@@ -5,7 +5,7 @@ import pytest
 
 import keylake
 import objects
-from support import content, counts, pairs, stored_files, tuples
+from support import content, counts, is_untouched, pairs, tuples
 
 
 def test_writes_commit_together_and_are_seen_only_inside_until_then(table):
@@ -34,7 +34,7 @@ def test_an_exception_rolls_back_and_leaves_no_file(table):
 
     with pytest.raises(ZeroDivisionError):
         fail_midway()
-    assert (table.version, stored_files(table)) == (0, set())
+    assert is_untouched(table)
 
 
 @pytest.mark.parametrize("refused", [pairs((1, "b")), [{"id": 2, "v": "b"}, {"id": 3}]])
