@@ -19,6 +19,9 @@ os.environ.update(
     AWS_ENDPOINT_URL="http://127.0.0.1:1",  # Until MinIO runs, so that no test can reach AWS.
     AWS_CONFIG_FILE=os.devnull,
     AWS_SHARED_CREDENTIALS_FILE=os.devnull,
+    RAY_AUTH_TOKEN=uuid.uuid4().hex,  # Or Ray leaves one in the home folder.
+    RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0",  # On Linux too, this keeps Ray on loopback.
+    RAY_USAGE_STATS_ENABLED="0",
     SPARK_LOCAL_IP="127.0.0.1",
     no_proxy="127.0.0.1,localhost",
 )
@@ -51,7 +54,8 @@ def pytest_generate_tests(metafunc):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """On S3, two of the four layouts stand for all. One worker runs all that needs Spark."""
+    """On S3, two of the four layouts stand for all. One worker runs all that needs Spark,
+    and one all that needs Ray."""
 
     def is_spare(item):
         given = item.callspec.params if hasattr(item, "callspec") else {}
@@ -60,8 +64,9 @@ def pytest_collection_modifyitems(items):
 
     items[:] = [item for item in items if not is_spare(item)]
     for item in items:
-        if item.get_closest_marker("spark"):
-            item.add_marker(pytest.mark.xdist_group("spark"))
+        for engine in ("spark", "ray"):
+            if item.get_closest_marker(engine):
+                item.add_marker(pytest.mark.xdist_group(engine))
 
 
 @pytest.fixture(scope="session")

@@ -11,8 +11,21 @@ from support import COMMAND, REPOSITORY
 PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
 
 
-def examples(page):
-    return re.findall(r"^```(python|sh)\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
+def examples(page, engine=None):
+    """Those that need Spark or Ray run among the tests of that engine."""
+    blocks = re.findall(r"^```(python|sh)\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
+    return [(language, code) for language, code in blocks if engine_of(code) == engine]
+
+
+def engine_of(code):
+    return next((name for name in ("spark", "ray") if f"keylake.{name}." in code), None)
+
+
+def run_examples_for(engine, **names):
+    found = [code for page in PAGES for _, code in examples(page, engine)]
+    assert found
+    for code in found:
+        exec(compile(code, f"an example for {engine}", "exec"), names)
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,166 @@
+"""Writes from Spark: each task stages its partition, and the driver commits once."""
+
+import pickle
+import re
+import threading
+import uuid
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import Unpack
+
+import pyarrow as pa
+
+from keylake import _job
+from keylake._arguments import OnDuplicate
+from keylake._errors import Error, InvalidArgument
+from keylake._job import Job, JobOptions, Mode, Target
+from keylake._records import Receipt
+from keylake._table import Table
+
+try:
+    from pyspark.sql import DataFrame
+    from pyspark.sql.pandas.types import to_arrow_schema
+except ImportError as error:
+    raise _job.missing_extra("spark", error) from error
+
+__all__ = ["foreach_batch", "write"]
+
+_POLL_SECONDS = 0.1
+
+
+def write(
+    df: DataFrame,
+    uri: Target,
+    mode: Mode = "insert",
+    on_duplicate: OnDuplicate = "error",
+    **options: Unpack[JobOptions],
+) -> Receipt:
+    """Write a frame to a table, or to the one at a URI, in one commit or not at all.
+
+    The partitions count as one input, in their order. If `txn` has committed, no job runs.
+    `primary_key` or `partition_by` makes the table from the frame's schema if there is none.
+    """
+    job = _job_for(df, uri, mode, on_duplicate, options)
+    return job.replay() or _run(job, df)
+
+
+def foreach_batch(
+    uri: Target,
+    app_id: str,
+    mode: Mode = "insert",
+    on_duplicate: OnDuplicate = "error",
+    **options: Unpack[JobOptions],
+) -> Callable[[DataFrame, int], None]:
+    """A function for `writeStream.foreachBatch` that writes each batch exactly once.
+
+    It commits with `txn=(app_id, batch_id)`, so `app_id` belongs to one checkpoint folder. A query
+    that has lost its checkpoint fails, since its batches would be taken for ones already written.
+    """
+    if not isinstance(app_id, str) or not app_id:
+        raise InvalidArgument(f"app_id must be a name for the query, not {app_id!r}")
+    if options.get("txn") is not None:
+        raise InvalidArgument("a batch's txn is (app_id, batch_id); give no other")
+    _job.check(uri, mode, on_duplicate, options)
+
+    def write_batch(df: DataFrame, batch_id: int) -> None:
+        nonlocal uri
+        options["txn"] = (app_id, batch_id)
+        job = _job_for(df, uri, mode, on_duplicate, options.copy())
+        # Later batches keep the open table, and so its caches.
+        uri, options["storage_options"] = job.table, None
+        _require_same_checkpoint(job.table, app_id, df, batch_id)
+        if job.replay():
+            # A query's state advances only as the batch is computed.
+            df.write.format("noop").mode("append").save()
+        else:
+            _run(job, df)
+
+    return write_batch
+
+
+def _job_for(
+    df: DataFrame, uri: Target, mode: Mode, on_duplicate: OnDuplicate, options: JobOptions
+) -> Job:
+    if not isinstance(df, DataFrame):
+        raise InvalidArgument(f"expected a Spark DataFrame, not {type(df).__name__}")
+    if df.isStreaming:
+        raise InvalidArgument("the frame is a stream; write it with keylake.spark.foreach_batch")
+    return Job(uri, mode, on_duplicate, options, lambda: _arrow_schema(df))
+
+
+def _arrow_schema(df: DataFrame) -> pa.Schema:
+    """All may be null: that one frame's column cannot be says nothing of the next's."""
+    return to_arrow_schema(df.schema.toNullable(), timezone="UTC")
+
+
+def _run(job: Job, df: DataFrame) -> Receipt:
+    # This writes no file. It refuses wrong columns before any task runs, even if there are no rows.
+    job.table.stage(_arrow_schema(df).empty_table())
+    task, names, tag = job.task(), df.columns, f"keylake-{uuid.uuid4().hex}"
+
+    def stage(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        try:
+            parts = task.stage(batch.rename_columns(names) for batch in batches)
+        except Error as error:
+            # Only the text of a task's failure reaches the driver.
+            error.add_note(f"{tag}:{pickle.dumps(error).hex()}")
+            raise
+        yield pa.record_batch({"part": pa.array(parts, pa.binary())})
+
+    # mapInArrow would take a dot in a name for a path into a struct.
+    numbered = df.toDF(*(f"c{number}" for number in range(len(names))))
+    try:
+        with _stopping(job, df, tag):
+            staged = numbered.mapInArrow(stage, "part binary").collect()
+    except Exception as failure:
+        job.require_running(job.table)
+        if noted := re.search(f"{tag}:([0-9a-f]+)", str(failure)):
+            raise pickle.loads(bytes.fromhex(noted[1])) from failure
+        raise
+    return job.commit(row.part for row in staged)
+
+
+@contextmanager
+def _stopping(job: Job, df: DataFrame, tag: str) -> Iterator[None]:
+    """Cancels the Spark jobs that this thread starts, once the write is cancelled or late."""
+    if not job.can_stop:
+        yield
+        return
+    context, finished = df.sparkSession.sparkContext, threading.Event()
+
+    def watch() -> None:
+        # Again and again, since one query may be several jobs, and the next may not have begun.
+        while not finished.wait(_POLL_SECONDS):
+            if job.is_stopped:
+                context.cancelJobsWithTag(tag)
+
+    watcher = threading.Thread(target=watch, name=tag, daemon=True)
+    context.addJobTag(tag)
+    watcher.start()
+    try:
+        yield
+    finally:
+        finished.set()
+        watcher.join()
+        context.removeJobTag(tag)
+
+
+def _require_same_checkpoint(table: Table, app_id: str, df: DataFrame, batch_id: int) -> None:
+    """Spark delivers only its last batch again, so an earlier one is from another checkpoint.
+
+    That cannot tell two first batches apart. The query's id can, as it is kept in the checkpoint,
+    so it goes into the table as a label before the first batch does.
+    """
+    marks = table.marks()
+    last = marks.get(app_id)
+    query_id = df.sparkSession.sparkContext.getLocalProperty("sql.streaming.queryId")
+    label = f"{app_id}/{query_id}"
+    is_stranger = query_id is not None and label not in marks
+    if last is None:
+        if is_stranger:
+            table.commit([], txn=label)
+    elif batch_id < last or (batch_id == last and is_stranger):
+        raise InvalidArgument(
+            f"{table.uri}: '{app_id}' has written batch {last}, and this is batch {batch_id} of "
+            "another checkpoint; restore the checkpoint folder, or give the query a new app_id"
+        )
