@@ -26,7 +26,7 @@ include(cmake/dependencies.cmake)
 
 # Each folder includes only those before it. The plain ones compile without Arrow.
 set(plain_folders base runtime store delta index state)
-set(arrow_folders s3 data expr log read commit ops maintain stream api)
+set(arrow_folders s3 data expr log read commit ops maintain stream api service)
 
 add_library(keylake)
 add_library(keylake::keylake ALIAS keylake)
@@ -44,7 +44,8 @@ target_compile_features(keylake PUBLIC cxx_std_20)
 target_include_directories(keylake PUBLIC include)
 target_link_libraries(keylake PUBLIC ${keylake_arrow_libraries} PRIVATE ${keylake_plain_libraries})
 target_link_libraries(keylake_s3 PRIVATE ${keylake_s3_libraries})
-target_link_libraries(keylake PRIVATE ${keylake_s3_libraries})
+target_link_libraries(keylake_service PRIVATE ${keylake_service_libraries})
+target_link_libraries(keylake PRIVATE ${keylake_s3_libraries} ${keylake_service_libraries})
 
 if(KEYLAKE_CLI)
   add_subdirectory(cli)

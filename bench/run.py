@@ -10,6 +10,7 @@ import ageing
 import contention
 import deletes
 import on_s3
+import service
 import upserts
 import views
 from engines import OURS, PEERS
@@ -19,6 +20,7 @@ SUITES = {
     "contention": contention.run,
     "deletes": deletes.run,
     "s3": on_s3.run,
+    "service": service.run,
     "views": views.run,
     "ageing": ageing.run,
     "scale": ageing.run_at_scale,

@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 
 import ageing
 import rows
+import service
 import steps_on_s3
 import views
 from engines import Engine, engine_at
@@ -121,6 +122,6 @@ def duplicates(engine: Engine) -> None:
 if __name__ == "__main__":
     step, name, path = sys.argv[1:4]
     arguments: list[Any] = json.loads(sys.argv[4])
-    (vars(steps_on_s3) | vars(views) | vars(ageing) | globals())[step](
+    (vars(service) | vars(steps_on_s3) | vars(views) | vars(ageing) | globals())[step](
         engine_at(name, path), *arguments
     )

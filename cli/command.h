@@ -63,5 +63,8 @@ Command restore_command();
 Command changes_command();
 Command sync_command();
 Command offsets_command();
+Command serve_command();
+Command health_command();
+Command metrics_command();
 
 }  // namespace keylake::cli

@@ -36,12 +36,13 @@ int run(int count, char** words) {
   app.footer(
       "Exit status: 0 done, 1 failed with nothing committed, 2 wrong usage, 3 outcome unknown.");
   const std::vector<Command> commands = {
-      create_command(),   insert_command(),  upsert_command(),     overwrite_command(),
-      delete_command(),   update_command(),  alter_command(),      get_command(),
-      scan_command(),     count_command(),   history_command(),    files_command(),
-      describe_command(), changes_command(), sync_command(),       offsets_command(),
-      restore_command(),  resolve_command(), compact_command(),    checkpoint_command(),
-      vacuum_command(),   verify_command(),  deduplicate_command()};
+      create_command(),   insert_command(),  upsert_command(),      overwrite_command(),
+      delete_command(),   update_command(),  alter_command(),       get_command(),
+      scan_command(),     count_command(),   history_command(),     files_command(),
+      describe_command(), changes_command(), sync_command(),        offsets_command(),
+      restore_command(),  resolve_command(), compact_command(),     checkpoint_command(),
+      vacuum_command(),   verify_command(),  deduplicate_command(), serve_command(),
+      health_command(),   metrics_command()};
   for (const Command& command : commands) {
     CLI::App& parser = *app.add_subcommand(command.name, command.summary);
     parser.footer("Example: " + command.example)->callback(command.run);

@@ -1,5 +1,5 @@
 # Finds the libraries that keylake is built on, and sets keylake_plain_libraries,
-# keylake_s3_libraries and keylake_arrow_libraries to their targets.
+# keylake_s3_libraries, keylake_service_libraries and keylake_arrow_libraries to their targets.
 
 function(keylake_require found what)
   if(NOT ${found})
@@ -19,6 +19,7 @@ foreach(header xxhash.h rapidjson/reader.h)
 endforeach()
 set(keylake_plain_libraries Threads::Threads ZLIB::ZLIB fmt::fmt roaring::roaring)
 set(keylake_s3_libraries CURL::libcurl OpenSSL::Crypto pugixml::pugixml)
+set(keylake_service_libraries OpenSSL::Crypto)
 
 if(KEYLAKE_PYTHON)
   find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
@@ -34,6 +35,8 @@ else()
   find_package(Parquet REQUIRED)
   set(keylake_arrow_libraries
       Arrow::arrow_shared ArrowCompute::arrow_compute_shared Parquet::parquet_shared)
+  find_package(ArrowFlight REQUIRED)
+  list(APPEND keylake_service_libraries ArrowFlight::arrow_flight_shared)
   # Before Arrow 27, its credential chain is in the main library.
   find_package(ArrowS3 QUIET)
   if(ArrowS3_FOUND)

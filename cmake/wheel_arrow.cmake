@@ -24,7 +24,7 @@ function(keylake_hide_c_symbols library)
   file(REMOVE ${library}.renames)
 endfunction()
 
-set(names arrow arrow_compute arrow_s3 parquet)
+set(names arrow arrow_compute arrow_flight arrow_s3 parquet)
 set(private_folder ${PROJECT_BINARY_DIR}/arrow)
 file(MAKE_DIRECTORY ${private_folder})
 

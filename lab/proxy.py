@@ -41,6 +41,10 @@ class Exchange:
         return "LIST" if "list-type=" in self.target else self.head.split(b" ")[0].decode()
 
     @property
+    def sent_bytes(self) -> int:
+        return _length(self.head)
+
+    @property
     def is_entry(self) -> bool:
         return re.search(r"/_delta_log/\d{20}\.json$", self.target) is not None
 
@@ -147,11 +151,15 @@ class Proxy:
         return head + body
 
 
+def _length(head: bytes) -> int:
+    length = re.search(rb"\r\ncontent-length: *(\d+)", head.lower())
+    return int(length[1]) if length else 0
+
+
 async def _read_body(reader: asyncio.StreamReader, head: bytes) -> bytes:
     head = head.lower()
     if b"\r\ntransfer-encoding: chunked" not in head:
-        length = re.search(rb"\r\ncontent-length: *(\d+)", head)
-        return await reader.readexactly(int(length[1]) if length else 0)
+        return await reader.readexactly(_length(head))
     body, size = b"", 1
     while size:
         line = await reader.readline()

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "keylake/error.h"
+#include "keylake/service.h"
 #include "keylake/sync.h"
 #include "keylake/table.h"
 #include "keylake/trace.h"

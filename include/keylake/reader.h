@@ -86,8 +86,8 @@ class Reader {
  private:
   template <class Read>
   auto on_view(const Read& read) const;
-  template <class Part>
-  auto on_definition(Part part) const;
+  template <class Kind, class Part>
+  auto on_definition(Kind kind, Part part) const;
 };
 
 }  // namespace keylake

@@ -103,7 +103,7 @@ class Transaction final : public Reader {
   bool is_replay() const;
 
  private:
-  friend class Table;
+  friend struct detail::Access;
   explicit Transaction(std::shared_ptr<detail::Work> work) : work_(std::move(work)) {}
   detail::View view() const override;
 

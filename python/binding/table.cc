@@ -94,6 +94,19 @@ void bind_table(nb::module_& module) {
           [](const nb::bytes& uri, const OpenOptions& options) {
             return without_gil([&, path = text_of(uri)] { return Table::open(path, options); });
           })
+      .def_static(
+          "connect",
+          [](const std::vector<std::string>& addresses, const std::string& name,
+             const std::string& token, const std::string& authorities,
+             const std::optional<nb::bytes>& uri, int64_t patience_millis,
+             const OpenOptions& open) {
+            const ConnectOptions options{{token, authorities},
+                                         uri ? std::optional(text_of(*uri)) : std::nullopt,
+                                         open,
+                                         std::chrono::milliseconds(patience_millis)};
+            return without_gil([&] { return connect(addresses, name, options); });
+          },
+          nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg())
       .def("write",
            [](const Table& self, const Statement& statement, const WriteOptions& given) {
              return fields_of(Signals::during(given, [&](const WriteOptions& options) {

@@ -1,5 +1,8 @@
 """Delta Lake tables with enforced primary keys and writers that do not abort."""
 
+import importlib as _importlib
+from types import ModuleType as _ModuleType
+
 from keylake._core import Cancel
 from keylake._core import version as _version
 from keylake._errors import (
@@ -19,6 +22,7 @@ from keylake._errors import (
 )
 from keylake._merge import Merge
 from keylake._records import Receipt, Refresh
+from keylake._service import connect
 from keylake._staged import Staged
 from keylake._table import Snapshot, Table, create, open
 from keylake._trace import trace
@@ -51,6 +55,7 @@ __all__ = [
     "Unsupported",
     "View",
     "__version__",
+    "connect",
     "create",
     "create_view",
     "open",
@@ -61,3 +66,10 @@ __all__ = [
 for _name in __all__:
     if isinstance(globals()[_name], type):
         globals()[_name].__module__ = __name__
+
+
+def __getattr__(name: str) -> _ModuleType:
+    """The extras are imported at their first use."""
+    if name in ("ray", "spark"):
+        return _importlib.import_module(f"keylake.{name}")
+    raise AttributeError(f"module 'keylake' has no attribute {name!r}")

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import datetime, timedelta
+from functools import partial
 from typing import Any, Unpack
 
 import pyarrow as pa
@@ -33,7 +34,7 @@ class Snapshot(Reader):
 
 
 class Table(Maintained):
-    """A Delta table. Get one from `create` or `open`.
+    """A Delta table. Get one from `create`, `open` or `connect`.
 
     It always acts on the newest version. Threads can share it, it can be pickled, and it works
     after a fork.
@@ -41,8 +42,14 @@ class Table(Maintained):
 
     _native: _core.Table
 
-    def __init__(self, native: _core.Table, options: _core.OpenOptions) -> None:
+    def __init__(
+        self,
+        native: _core.Table,
+        options: _core.OpenOptions,
+        reopen: Callable[..., "Table"] | None = None,
+    ) -> None:
         self._native = native
+        self._reopen = reopen
         self._options = options
 
     def snapshot(
@@ -157,7 +164,8 @@ class Table(Maintained):
 
     def __reduce__(self) -> tuple[Any, ...]:
         options = self._options
-        return open, (self.uri, options.storage_options, options.durable, options.cache_bytes)
+        reopen = self._reopen or partial(open, self.uri)
+        return reopen, (options.storage_options, options.durable, options.cache_bytes)
 
     def __repr__(self) -> str:
         return f"keylake.Table({self.uri!r})"

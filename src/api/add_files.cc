@@ -48,13 +48,11 @@ void take_in(const std::string& uri, const detail::Handle& table, const Preparat
 
 Receipt Table::add_files(const std::vector<std::string>& paths, const CommitOptions& commit,
                          const WriteOptions& options) const {
-  return detail::on_table(uri(), [&] {
-    Engine& engine = *handle_->engine();
-    const Deadline deadline = deadline_for(options, engine.files.runtime());
-    const Deadline::Scope scope(deadline);
+  return detail::calling(*handle_, options, [&](const Call& call) {
+    Engine& engine = call.engine;
     const VersionPtr head = engine.log.read_head();
     std::vector<Part> parts(paths.size(), Part::on(*head));
-    if (is_replay(options, head->state)) return replay_on(engine, *head);
+    if (is_replay(options, head->state)) return call.replay_on(*head);
 
     Names uris;
     for (std::set<std::string> seen; const std::string& path : paths) {
@@ -62,7 +60,7 @@ Receipt Table::add_files(const std::vector<std::string>& paths, const CommitOpti
         fail<InvalidArgument>("the file {} is given twice", uris.back());
     }
     constexpr size_t kFilesAtOnce = 4;
-    const Preparation with{engine.files, head->state.definition, deadline, time_now(engine.files)};
+    const Preparation with = call.preparing(head->state.definition);
     engine.files.runtime().overlap(uris.size(), kFilesAtOnce, [&](size_t i) {
       detail::on_table(uris[i], [&] {
         try {
@@ -72,7 +70,7 @@ Receipt Table::add_files(const std::vector<std::string>& paths, const CommitOpti
         }
       });
     });
-    return commit_parts(engine, *head, std::move(parts), commit, options, deadline);
+    return hand_over(*handle_, call, std::move(parts), commit);
   });
 }
 

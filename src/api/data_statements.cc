@@ -56,9 +56,7 @@ OperationPtr merging(const Data& data, std::unique_ptr<Source> source, MergeRule
 // `columns` are the key's, and say whether they may be null.
 OperationPtr deleting(const Data& data, const Key& key, const delta::Schema& columns,
                       const Preparation& with) {
-  auto source =
-      std::make_unique<Source>(with.files, Layout::scratch(columns),
-                               fit_input(data.stream(), columns), key, with.deadline, kChunkBytes);
+  auto source = with.source(Layout::scratch(columns), data, key, kChunkBytes);
   return merging(data, std::move(source),
                  {.operation = "DELETE", .matched = {{Action::kDelete}}, .refuses_repeats = false},
                  with);

@@ -5,16 +5,18 @@
 
 namespace keylake::detail {
 
-Handle::Handle(const std::string& uri, const OpenOptions& options)
-    : place_(uri, options), engine_([this] {
+Handle::Handle(const std::string& uri, const OpenOptions& options, std::shared_ptr<Owner> owner)
+    : place_(uri, options),
+      engine_([this] {
         auto engine = std::make_shared<Engine>(place_.open(system_runtime()), system_runtime(),
                                                place_.options().cache_bytes);
         engine->committer.on_entry = [&upkeep = engine->upkeep,
-                                      owner = std::weak_ptr<void>(engine)](int64_t version) {
-          upkeep.notice(version, owner);
+                                      alive = std::weak_ptr<void>(engine)](int64_t version) {
+          upkeep.notice(version, alive);
         };
         return engine;
-      }) {}
+      }),
+      owner_(std::move(owner), [] { return nullptr; }) {}
 
 Pin::Pin(std::shared_ptr<Handle> handle, const VersionPtr& version)
     : handle_(std::move(handle)), version_(version, [this, number = version->number] {

@@ -9,15 +9,12 @@
 namespace keylake {
 namespace {
 
-// Runs call(engine, deadline) for one that has no use for a mark.
-template <class Call>
-auto maintaining(const detail::Handle& handle, const WriteOptions& options, const Call& call) {
-  return detail::on_table(handle.uri(), [&] {
+// Runs body(engine, deadline) for one that has no use for a mark.
+template <class Body>
+auto maintaining(const detail::Handle& handle, const WriteOptions& options, const Body& body) {
+  return detail::calling(handle, options, [&](const Call& call) {
     if (options.txn) throw InvalidArgument("this call changes no row, and takes no txn");
-    Engine& engine = *handle.engine();
-    const Deadline deadline = deadline_for(options, engine.files.runtime());
-    const Deadline::Scope scope(deadline);
-    return call(engine, deadline);
+    return body(call.engine, call.deadline);
   });
 }
 
@@ -44,7 +41,7 @@ Receipt Table::dry_run(const Statement& statement, const WriteOptions& options) 
     const VersionPtr head = engine.log.read_head();
     head->state.table();
     Edit edit =
-        prepare(statement, engine.files, head->state.definition, deadline, time_now(engine.files))
+        prepare(statement, {engine.files, head->state.definition, deadline, time_now(engine.files)})
             ->plan(head->state);
     return receipt_for(
         {.version = head->number,

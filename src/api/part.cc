@@ -1,13 +1,17 @@
 #include "api/part.h"
 
+#include <unordered_set>
+
 #include "api/staging.h"
 #include "base/bytes.h"
 #include "base/fail.h"
 #include "delta/column_mapping.h"
 #include "delta/deletion_vector.h"
 #include "delta/entry.h"
+#include "delta/paths.h"
 #include "delta/stats.h"
 #include "ops/repeats.h"
+#include "ops/script.h"
 
 namespace keylake {
 namespace {
@@ -80,6 +84,48 @@ Part Part::parse(std::string_view bytes) try {
   return part;
 } catch (const Corrupt& error) {
   fail<InvalidArgument>("the bytes are not those of a staged part: {}", error.what());
+}
+
+void require_inside(const Files& files, const delta::FileInfo& file) {
+  const std::string root = files.store()->uri() + "/";
+  bool is_inside = false;
+  try {
+    const std::string name = delta::object_name(file.path);
+    // On a disk, a link could lead out.
+    is_inside = !delta::is_absolute(name) && name.find(delta::kLogFolder) == std::string::npos &&
+                (files.store()->is_remote() || Place(root + name, {}).uri().starts_with(root));
+  } catch (const Unsupported&) {
+    is_inside = false;
+  }
+  if (!is_inside) fail<InvalidArgument>("the staged file {} is outside the table", file.path);
+}
+
+void require_present(const Files& files, const std::vector<FilePtr>& staged) {
+  std::unordered_set<FileId, FileId::Hash> seen;
+  for (const FilePtr& file : staged) {
+    if (!seen.insert(file->id).second)
+      fail<InvalidArgument>("the staged file {} is given twice", file->info.path);
+  }
+  files.each(staged.size(), [&](size_t i) {
+    const delta::FileInfo& file = staged[i]->info;
+    const auto found = files.store()->inspect(delta::object_name(file.path));
+    if (!found) fail<Expired>("the staged file {} is gone; stage the rows again", file.path);
+    if (found->size != static_cast<uint64_t>(file.size))
+      fail<Corrupt>("the staged file {} has changed", file.path);
+  });
+}
+
+std::unique_ptr<Change> unless_committed(std::vector<FilePtr> staged,
+                                         std::unique_ptr<Change> change) {
+  auto script = std::make_unique<ops::Script>();
+  script->add(std::make_unique<ops::Precondition>([files = std::move(staged)](const State& state) {
+    for (const FilePtr& file : files) {
+      if (state.files.find(file->id) != nullptr)
+        fail<AlreadyExists>("the file {} is in the table already", file->info.path);
+    }
+  }));
+  script->add(std::move(change));
+  return script;
 }
 
 Staged::Staged(std::string bytes) : bytes_(std::move(bytes)) {

@@ -3,9 +3,7 @@
 
 #include <string>
 
-#include "api/engine.h"
-#include "api/preparation.h"
-#include "keylake/write.h"
+#include "api/handle.h"
 
 namespace keylake {
 
@@ -17,7 +15,7 @@ struct Part {
   };
 
   std::string id;  // Empty if it is committed by the call that made it.
-  int64_t base_version;
+  int64_t base_version = -1;
   delta::Metadata table;  // Its id, columns and partitioning, as the files have them.
   std::vector<Piece> pieces{};
 
@@ -30,9 +28,18 @@ struct Part {
   void write(const Data& data, const Preparation& with);
 };
 
+// These throw unless a staged file is in the table's folder, and has the size that it is said to.
+void require_inside(const Files& files, const delta::FileInfo& file);
+void require_present(const Files& files, const std::vector<FilePtr>& staged);
+// The same change, which refuses a table that has one of the files.
+std::unique_ptr<Change> unless_committed(std::vector<FilePtr> staged,
+                                         std::unique_ptr<Change> change);
+
 // `head` was read during the call.
-Receipt commit_parts(Engine& engine, const Version& head, std::vector<Part> parts,
-                     const CommitOptions& commit, const WriteOptions& options,
-                     const Deadline& deadline);
+Receipt commit_parts(const Call& call, const Version& head, std::vector<Part> parts,
+                     const CommitOptions& commit);
+// The same through the handle's owner, if it has one.
+Receipt hand_over(const detail::Handle& handle, const Call& call, std::vector<Part> parts,
+                  const CommitOptions& commit);
 
 }  // namespace keylake

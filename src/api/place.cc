@@ -1,5 +1,6 @@
 #include "api/place.h"
 
+#include <algorithm>
 #include <filesystem>
 
 #include "base/fail.h"
@@ -46,7 +47,8 @@ std::shared_ptr<Store> Place::open(std::shared_ptr<Runtime> runtime) const {
                    : local_store(uri_, options_.durable, std::move(runtime));
 }
 
-std::string without_secrets(const std::string& uri) {
+std::string without_secrets(std::string uri) {
+  std::ranges::replace(uri, '\0', '?');  // It would end the message.
   const size_t start = uri.find("://");
   if (start == std::string::npos) return uri;
   // A secret key may hold a slash, so what shows a password is the colon before it.

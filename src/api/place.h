@@ -29,6 +29,6 @@ class Place {
 };
 
 // As a message may show it: without a user and a password.
-std::string without_secrets(const std::string& uri);
+std::string without_secrets(std::string uri);
 
 }  // namespace keylake

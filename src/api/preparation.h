@@ -14,7 +14,18 @@ struct Preparation {
   const Files& files;
   DefinitionPtr table;
   const Deadline& deadline;
-  int64_t now;  // In microseconds.
+  int64_t now;  // What now() means, in microseconds.
+  // If it is set, it makes the source of the statement's input, which is otherwise held here.
+  std::function<std::unique_ptr<Source>(Layout, const RowStream&, std::optional<Key>)>
+      make_source{};
+
+  std::unique_ptr<Source> source(Layout layout, const Data& data, std::optional<Key> key,
+                                 uint64_t draft_bytes) const {
+    const RowStream rows = fit_input(data.stream(), layout.columns);
+    if (make_source) return make_source(std::move(layout), rows, std::move(key));
+    return std::make_unique<Source>(files, std::move(layout), rows, std::move(key), deadline,
+                                    draft_bytes);
+  }
 
   expr::Constants constants(const Parameters& parameters) const { return {parameters, now}; }
 };

@@ -1,14 +1,13 @@
 #include "api/prepare.h"
 
 #include <algorithm>
-#include <thread>
 
 #include <arrow/type.h>
 
 #include "api/preparation.h"
 #include "data/tables.h"
 #include "ops/alter.h"
-#include "ops/once.h"
+#include "ops/restore.h"
 #include "ops/script.h"
 
 namespace keylake {
@@ -61,23 +60,22 @@ bool is_repeatable(const Statement& statement) {
 
 // Prepares the statement for the table as it was last seen, which saves a round trip. Nothing if
 // the table turns out to have changed, or to refuse the statement.
-std::optional<Receipt> write_on_a_guess(Engine& engine, const Statement& statement,
-                                        const WriteOptions& options, const Deadline& deadline) {
+std::optional<Receipt> write_on_a_guess(const Call& call, const Statement& statement) {
   struct WrongGuess : std::exception {};
-  const DefinitionPtr table = engine.log.cached_head()->state.definition;
-  if (!table || is_replay(options, engine.log.cached_head()->state)) return std::nullopt;
+  const VersionPtr seen = call.engine.log.cached_head();
+  const DefinitionPtr table = seen->state.definition;
+  if (!table || is_replay(call.options, seen->state)) return std::nullopt;
   const auto confirm = [&](const State& head) {
     if (head.table().metadata().id != table->metadata().id || !head.table().has_layout_of(*table))
       throw WrongGuess();
   };
   std::unique_ptr<Change> change;
   try {
-    change = with_mark(options,
-                       prepare(statement, engine.files, table, deadline, time_now(engine.files)));
-    return receipt_for(engine.committer.commit({.change = *change,
-                                                .deadline = deadline,
-                                                .table_id = table->metadata().id,
-                                                .confirm = confirm}));
+    change = with_mark(call.options, prepare(statement, call.preparing(table)));
+    return receipt_for(call.submit({.change = *change,
+                                    .deadline = call.deadline,
+                                    .table_id = table->metadata().id,
+                                    .confirm = confirm}));
   } catch (const WrongGuess&) {
     return std::nullopt;
   } catch (const Error&) {
@@ -88,9 +86,7 @@ std::optional<Receipt> write_on_a_guess(Engine& engine, const Statement& stateme
 
 }  // namespace
 
-std::unique_ptr<Change> prepare(const Statement& statement, const Files& files,
-                                const DefinitionPtr& table, const Deadline& deadline, int64_t now) {
-  const Preparation with{files, table, deadline, now};
+std::unique_ptr<Change> prepare(const Statement& statement, const Preparation& with) {
   const auto change_for = [&](const auto& write) {
     if constexpr (requires { write.merge_schema; }) {
       if (write.merge_schema) return with_new_columns(write, with);
@@ -100,68 +96,25 @@ std::unique_ptr<Change> prepare(const Statement& statement, const Files& files,
   return std::visit(change_for, statement);
 }
 
-int64_t time_now(const Files& files) { return files.runtime().now().time_since_epoch().count(); }
-
-bool is_replay(const WriteOptions& options, const State& state) {
-  if (!options.txn) return false;
-  const auto& [application, number] = *options.txn;
-  if (application.empty() || !is_utf8(application) || number < 0) {
-    throw InvalidArgument("a txn needs a name in UTF-8, and a number that is not negative");
+Receipt write_now(const Call& call, const Statement& statement) {
+  if (call.engine.files.store()->is_remote() && is_repeatable(statement)) {
+    if (auto receipt = write_on_a_guess(call, statement)) return *receipt;
   }
-  if (application == kVacuumMark) throw InvalidArgument("the txn 'keylake.vacuum' is vacuum's own");
-  return state.has_reached(application, number);
-}
-
-std::unique_ptr<Change> with_mark(const WriteOptions& options, std::unique_ptr<Change> change) {
-  if (!options.txn) return change;
-  return std::make_unique<ops::Once>(options.txn->application, options.txn->number,
-                                     std::move(change));
-}
-
-Deadline deadline_for(const WriteOptions& options, Runtime& runtime) {
-  if (options.timeout && options.timeout->count() < 0)
-    throw InvalidArgument("the timeout is negative");
-  return {runtime, options.timeout,
-          [cancel = options.cancel, interrupted = options.interrupted, noticed = Cancel(),
-           caller = std::this_thread::get_id()] {
-            if (interrupted && std::this_thread::get_id() == caller && !noticed.cancelled() &&
-                interrupted()) {
-              noticed.cancel();
-            }
-            return noticed.cancelled() || (cancel && cancel->cancelled());
-          }};
-}
-
-Receipt receipt_for(const Outcome& outcome) {
-  delta::RowCounts counts;
-  for (const delta::StatementInfo& statement : outcome.info.statements) counts += statement.counts;
-  return {.version = outcome.version,
-          .inserted = counts.inserted,
-          .updated = counts.updated,
-          .deleted = counts.deleted,
-          .skipped = counts.skipped,
-          .replayed = outcome.replayed,
-          .attempts = outcome.info.attempts,
-          .commit_id = outcome.committed ? outcome.info.id : ""};
-}
-
-Receipt replay_on(Engine& engine, const Version& version) {
-  engine.log.sync(version);
-  return {.version = version.number, .replayed = true, .attempts = 1, .commit_id = ""};
-}
-
-Receipt write_now(Engine& engine, const Statement& statement, const WriteOptions& options) {
-  const Deadline deadline = deadline_for(options, engine.files.runtime());
-  const Deadline::Scope scope(deadline);
-  if (engine.files.store()->is_remote() && is_repeatable(statement)) {
-    if (auto receipt = write_on_a_guess(engine, statement, options, deadline)) return *receipt;
-  }
-  const VersionPtr head = engine.log.read_head();
+  const VersionPtr head = call.engine.log.read_head();
   const std::string& table_id = head->state.table().metadata().id;
-  if (is_replay(options, head->state)) return replay_on(engine, *head);
-  const auto change = with_mark(options, prepare(statement, engine.files, head->state.definition,
-                                                 deadline, time_now(engine.files)));
-  return receipt_for(engine.committer.commit({*change, deadline, table_id}));
+  if (is_replay(call.options, head->state)) return call.replay_on(*head);
+  return call.commit(prepare(statement, call.preparing(head->state.definition)), table_id);
+}
+
+Receipt restore_now(const Call& call, int64_t version) {
+  Engine& engine = call.engine;
+  const VersionPtr old = engine.log.read_version(version);
+  const int64_t asked_at = engine.files.runtime().now_millis();
+  const auto next = engine.log.entries().fetch(version + 1, 1).front();
+  const int64_t superseded_at = next ? Entries::parse(version + 1, *next).info.timestamp : asked_at;
+  return call.commit(
+      std::make_unique<ops::Restore>(engine.files, version, superseded_at, old->state),
+      old->state.table().metadata().id);
 }
 
 }  // namespace keylake

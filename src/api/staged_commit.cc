@@ -7,7 +7,6 @@
 #include "api/prepare.h"
 #include "base/fail.h"
 #include "delta/features.h"
-#include "delta/paths.h"
 #include "ops/script.h"
 #include "store/provisional.h"
 
@@ -39,43 +38,26 @@ Layout common_layout(const std::vector<Part>& parts, const Definition& table) {
   return all_serve ? ours : Layout::scratch(table.schema());
 }
 
-Rows files_of(const std::vector<Part>& parts, const Files& files) {
-  Rows rows;
-  for (const Part& part : parts) {
-    for (const Part::Piece& piece : part.pieces) {
-      File file = files.describe(piece.file);
-      file.provisional = piece.provisional;
-      rows.push_back({std::make_shared<const File>(std::move(file)), piece.outranked});
-    }
-  }
-  files.each(rows.size(), [&](size_t i) {
-    const delta::FileInfo& file = rows[i].file->info;
-    if (delta::is_absolute(delta::object_name(file.path)))
-      fail<InvalidArgument>("the staged file {} is outside the table", file.path);
-    const auto found = files.store()->inspect(delta::object_name(file.path));
-    if (!found) fail<Expired>("the staged file {} is gone; stage the rows again", file.path);
-    if (found->size != static_cast<uint64_t>(file.size))
-      fail<Corrupt>("the staged file {} has changed", file.path);
-  });
-  return rows;
-}
-
 std::unique_ptr<Change> change_for(const std::vector<Part>& parts, const CommitOptions& commit,
                                    const Preparation& with) {
-  const Rows rows = files_of(parts, with.files);
+  Rows rows;
+  std::vector<FilePtr> files;
+  for (const Part& part : parts) {
+    for (const Part::Piece& piece : part.pieces) {
+      require_inside(with.files, piece.file);
+      File file = with.files.describe(piece.file);
+      file.provisional = piece.provisional;
+      rows.push_back(
+          {files.emplace_back(std::make_shared<const File>(std::move(file))), piece.outranked});
+    }
+  }
+  require_present(with.files, files);
   auto source = std::make_unique<Source>(with.files, common_layout(parts, *with.table), rows,
                                          find_key(*with.table, with.table->primary_key()));
-  auto script = std::make_unique<ops::Script>();
-  script->add(std::make_unique<ops::Precondition>([rows](const State& state) {
-    for (const auto& [file, outranked] : rows) {
-      if (state.files.find(file->id) != nullptr)
-        fail<AlreadyExists>("the file {} is in the table already", file->info.path);
-    }
-  }));
   delta::Schema given = source->layout().columns;
-  script->add(std::make_unique<Guard>(with.files, operation_for(std::move(source), commit, with),
-                                      with.deadline, std::move(given)));
-  return script;
+  return unless_committed(
+      files, std::make_unique<Guard>(with.files, operation_for(std::move(source), commit, with),
+                                     with.deadline, std::move(given)));
 }
 
 void require_fitting(const std::vector<Part>& parts, const CommitOptions& commit,
@@ -105,31 +87,31 @@ std::pair<Names, int64_t> ids_of(const std::vector<Part>& parts) {
 
 }  // namespace
 
-Receipt commit_parts(Engine& engine, const Version& head, std::vector<Part> parts,
-                     const CommitOptions& commit, const WriteOptions& options,
-                     const Deadline& deadline) {
+Receipt commit_parts(const Call& call, const Version& head, std::vector<Part> parts,
+                     const CommitOptions& commit) {
+  Engine& engine = call.engine;
   require_fitting(parts, commit, head);
-  if (is_replay(options, head.state)) return replay_on(engine, head);
+  if (is_replay(call.options, head.state)) return call.replay_on(head);
   // A part that is given twice counts once. An empty one can matter only to an overwrite.
   std::set<std::string> seen;
   std::erase_if(parts, [&](const Part& part) {
     return (!part.id.empty() && !seen.insert(part.id).second) ||
            (part.pieces.empty() && commit.mode != Mode::kOverwrite);
   });
-  const Preparation with{engine.files, head.state.definition, deadline, time_now(engine.files)};
+  const Preparation with = call.preparing(head.state.definition);
+  const std::string& table_id = with.table->metadata().id;
   // Before any file is read, since those of a part that has committed may be gone.
   const auto [all_ids, since] = ids_of(parts);
   Outcome outcome{.version = head.number};
-  for (const auto& [id, version] : engine.log.entries().find_parts(all_ids, since, head))
+  for (const auto& [id, version] : engine.log.entries().find_ids(all_ids, since, head))
     outcome.repeated_parts.push_back(id);
   while (true) {
     const std::set<std::string> repeated(outcome.repeated_parts.begin(),
                                          outcome.repeated_parts.end());
     if (std::erase_if(parts, [&](const Part& part) { return repeated.contains(part.id); }) > 0) {
       if (parts.empty()) {
-        const auto mark = with_mark(options, std::make_unique<ops::Script>());
-        Receipt receipt = options.txn ? receipt_for(engine.committer.commit({*mark, deadline}))
-                                      : replay_on(engine, *engine.log.cached_head());
+        Receipt receipt = call.options.txn ? call.commit(std::make_unique<ops::Script>(), table_id)
+                                           : call.replay_on(*engine.log.cached_head());
         receipt.replayed = true;
         return receipt;
       }
@@ -139,27 +121,42 @@ Receipt commit_parts(Engine& engine, const Version& head, std::vector<Part> part
             *repeated.begin());
       }
     }
-    const auto change = with_mark(options, change_for(parts, commit, with));
-    outcome = engine.committer.commit({.change = *change,
-                                       .deadline = deadline,
-                                       .table_id = with.table->metadata().id,
-                                       .parts = ids_of(parts).first,
-                                       .parts_since = head.number});
+    const auto change = with_mark(call.options, change_for(parts, commit, with));
+    outcome = call.submit({.change = *change,
+                           .deadline = call.deadline,
+                           .table_id = table_id,
+                           .parts = ids_of(parts).first,
+                           .parts_since = head.number});
     if (outcome.repeated_parts.empty()) return receipt_for(outcome);
   }
 }
 
+Receipt hand_over(const detail::Handle& handle, const Call& call, std::vector<Part> parts,
+                  const CommitOptions& commit) {
+  Owner* const owner = handle.owner();
+  if (owner == nullptr)
+    return commit_parts(call, *call.engine.log.read_head(), std::move(parts), commit);
+  Request::Commit body{{}, commit};
+  Provisionals written;
+  for (Part& part : parts) {
+    if (part.id.empty()) part.id = call.engine.files.runtime().uuid().text();
+    body.parts.push_back(part.bytes());
+    for (const Part::Piece& piece : part.pieces) {
+      if (piece.provisional) written.data.push_back(piece.provisional);
+    }
+  }
+  return send(*owner, call, {std::move(body), call.options.txn}, written);
+}
+
 Staged Table::stage(const Data& data, const WriteOptions& options) const {
-  return detail::on_table(uri(), [&] {
+  return detail::calling(*handle_, options, [&](const Call& call) {
     if (options.txn) throw InvalidArgument("staging commits nothing; give the txn to commit");
-    Engine& engine = *handle_->engine();
-    const Deadline deadline = deadline_for(options, engine.files.runtime());
-    const Deadline::Scope scope(deadline);
+    Engine& engine = call.engine;
     const VersionPtr head = engine.log.read_head();
     Part part = Part::on(*head);
     delta::require_writable(head->state.table().protocol(), head->state.table().metadata());
     part.id = engine.files.runtime().uuid().text();
-    part.write(data, {engine.files, head->state.definition, deadline, time_now(engine.files)});
+    part.write(data, call.preparing(head->state.definition));
     Staged staged(part.bytes());
     for (const Part::Piece& piece : part.pieces) piece.provisional->keep();
     return staged;
@@ -168,15 +165,11 @@ Staged Table::stage(const Data& data, const WriteOptions& options) const {
 
 Receipt Table::commit(const std::vector<Staged>& parts, const CommitOptions& commit,
                       const WriteOptions& options) const {
-  return detail::on_table(uri(), [&] {
-    Engine& engine = *handle_->engine();
-    const Deadline deadline = deadline_for(options, engine.files.runtime());
-    const Deadline::Scope scope(deadline);
+  return detail::calling(*handle_, options, [&](const Call& call) {
     std::vector<Part> parsed;
     parsed.reserve(parts.size());
     for (const Staged& staged : parts) parsed.push_back(Part::parse(staged.bytes()));
-    const VersionPtr head = engine.log.read_head();
-    return commit_parts(engine, *head, std::move(parsed), commit, options, deadline);
+    return hand_over(*handle_, call, std::move(parsed), commit);
   });
 }
 

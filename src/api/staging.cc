@@ -76,18 +76,12 @@ std::unique_ptr<Source> stage(const Data& data, const std::optional<Key>& on,
                            !rules.unmatched.empty() && !any_rule(rules, [](const Rule& rule) {
                              return rule.condition || rule.action == Rule::Action::kWrite;
                            });
-  if (as_they_are) {
-    return std::make_unique<Source>(with.files, Layout::of(table),
-                                    fit_input(data.stream(), columns), on, with.deadline,
-                                    staging.draft_bytes);
-  }
+  if (as_they_are) return with.source(Layout::of(table), data, on, staging.draft_bytes);
   // A null is refused only in a row that comes to be written.
   for (delta::Field& column : columns)
     column.nullable = !(staging.keys_required && has_name(ordering, column.name));
   columns.insert(columns.end(), others.begin(), others.end());
-  return std::make_unique<Source>(with.files, Layout::scratch(columns),
-                                  fit_input(data.stream(), columns), on, with.deadline,
-                                  kChunkBytes);
+  return with.source(Layout::scratch(columns), data, on, kChunkBytes);
 }
 
 std::unique_ptr<Source> stage_whole_rows(const Data& data, bool merge_schema,

@@ -7,7 +7,6 @@
 #include "commit/token.h"
 #include "data/types.h"
 #include "ops/create.h"
-#include "ops/restore.h"
 
 namespace keylake {
 namespace {
@@ -47,28 +46,26 @@ Table detail::Access::create(const std::string& uri, const ops::TableDesign& des
                              const Load& load, const OpenOptions& open, const WriteOptions& write) {
   auto handle = std::make_shared<Handle>(uri, open);
   Engine& engine = *handle->engine();
-  const Deadline deadline = deadline_for(write, engine.files.runtime());
-  const Deadline::Scope scope(deadline);
+  const Call call(engine, write);
   const DefinitionPtr table = ops::define_table(design, engine.files.runtime());
   // Before any input is read.
   const VersionPtr head = engine.log.read_head();
   Table created(handle);
   if (is_replay(write, head->state)) {
-    created.creation_ = replay_on(engine, *head);
+    created.creation_ = call.replay_on(*head);
     return created;
   }
   ops::require_creatable(head->state, *table, exist_ok);
-  const auto change = with_mark(
-      write, std::make_unique<ops::Create>(table, exist_ok, load(engine.files, table, deadline)));
-  created.creation_ = receipt_for(engine.committer.commit({*change, deadline}));
+  created.creation_ =
+      call.commit(std::make_unique<ops::Create>(table, exist_ok, load(call.preparing(table))), "");
   return created;
 }
 
 Table Table::create(const std::string& uri, const arrow::Schema& schema,
                     const CreateOptions& create, const OpenOptions& open,
                     const WriteOptions& write) {
-  const auto load = [&](const Files& files, const DefinitionPtr& table, const Deadline& deadline) {
-    return create.load ? prepare(*create.load, files, table, deadline, time_now(files)) : nullptr;
+  const auto load = [&](const Preparation& with) {
+    return create.load ? prepare(*create.load, with) : nullptr;
   };
   return on_table(uri, [&] {
     return detail::Access::create(uri, detail::design_of(schema, create), create.exist_ok, load,
@@ -96,30 +93,24 @@ detail::View Table::view() const {
 }
 
 Receipt Table::write(const Statement& statement, const WriteOptions& options) const {
-  return on_table(uri(), [&] { return write_now(*handle_->engine(), statement, options); });
+  return detail::calling(*handle_, options, [&](const Call& call) {
+    Owner* const owner = handle_->owner();
+    return owner != nullptr ? send_write(*owner, call, statement) : write_now(call, statement);
+  });
 }
 
 Receipt Table::restore(int64_t version, const WriteOptions& options) const {
-  return on_table(uri(), [&] {
-    Engine& engine = *handle_->engine();
-    const Deadline deadline = deadline_for(options, engine.files.runtime());
-    const Deadline::Scope scope(deadline);
-    const VersionPtr old = engine.log.read_version(version);
-    is_replay(options, {});  // To check its mark.
-    const int64_t asked_at = engine.files.runtime().now_millis();
-    const auto next = engine.log.entries().fetch(version + 1, 1).front();
-    const int64_t superseded_at =
-        next ? Entries::parse(version + 1, *next).info.timestamp : asked_at;
-    const auto change = with_mark(
-        options, std::make_unique<ops::Restore>(engine.files, version, superseded_at, old->state));
-    return receipt_for(
-        engine.committer.commit({*change, deadline, old->state.table().metadata().id}));
+  return detail::calling(*handle_, options, [&](const Call& call) {
+    Owner* const owner = handle_->owner();
+    return owner != nullptr ? send(*owner, call, {Request::Restore{version}, options.txn})
+                            : restore_now(call, version);
   });
 }
 
 std::optional<Receipt> Table::resolve(const std::string& token) const {
   return on_table(uri(), [&] {
-    const auto outcome = keylake::resolve(handle_->engine()->log, Token(token));
+    Engine& engine = *handle_->engine();
+    const auto outcome = keylake::resolve(engine.log, engine.committer, Token(token));
     return outcome ? std::optional(receipt_for(*outcome)) : std::nullopt;
   });
 }

@@ -22,7 +22,8 @@ class Work {
         start_(view_.state),
         table_id_(view_.state.table().metadata().id),
         is_replay_(is_replay(options_, view_.state)),
-        deadline_(std::move(deadline)) {}
+        deadline_(std::move(deadline)),
+        journal_{view_.version, view_.now, options_.txn} {}
 
   const std::string& uri() const { return handle_->uri(); }
 
@@ -32,35 +33,45 @@ class Work {
     const auto lock = lock_open();
     View view = view_;
     view.deadline = deadline_;
-    view.on_read = [this,
-                    writes = writes_.load()](std::function<bool(const State&)> gives_the_same) {
+    view.on_read = [this, writes = writes_.load()](
+                       Question question, std::function<bool(const State&)> gives_the_same) {
       const auto relock = lock_open();
       if (writes != writes_) throw InvalidArgument("the transaction was written to during a read");
       script_->add(std::make_unique<ops::ReadCheck>(std::move(gives_the_same)));
+      record(std::move(question));
     };
     return view;
   }
 
   void write(const Statement& statement, const WriteOptions& options) {
-    add_step(options, [&](const View& seen, const Deadline& deadline) -> std::unique_ptr<Change> {
-      // A replay's input is not read, so all that it can do, should its mark turn out not to be
-      // reached, is conflict.
+    add_step(options, [&](const View& seen, const Preparation& with) -> Made {
       if (is_replay_ || is_replay(options, seen.state))
-        return std::make_unique<ops::ReadCheck>([](const State&) { return false; });
-      auto change =
-          prepare(statement, seen.engine->files, seen.state.definition, deadline, seen.now);
-      if (!std::holds_alternative<Overwrite>(statement)) return change;
-      has_overwrite_ = true;
-      return std::make_unique<ops::Unless>(
-          [input = input_] { return *input == Input::kNothingNew; }, std::move(change));
+        return {skipping(), Journal::Write{{}, options.txn}};
+      if (owner_ == nullptr) return {writing(statement, prepare(statement, with))};
+      Parcel parcel =
+          Parcel::of(statement, owner_->room() - std::min(carried_bytes_, owner_->room()));
+      carried_bytes_ += parcel.input.size();
+      auto change = writing(statement, parcel.prepare_here(with, written_));
+      return {std::move(change), Journal::Write{std::move(parcel), options.txn}};
     });
+  }
+
+  // These take a step that another process has recorded.
+  void take(const Journal::Write& write) {
+    add_step({.txn = write.txn}, [&](const View&, const Preparation& with) -> Made {
+      return {write.parcel ? writing(write.parcel->statement, write.parcel->prepare_there(with))
+                           : skipping()};
+    });
+  }
+  void take(const Journal::Move& move) {
+    add_step({}, [&](const View&, const Preparation&) { return moving(move); });
   }
 
   std::unique_ptr<Scan> consume(const Handle& source, const std::string& stream,
                                 const ConsumeOptions& options) {
     std::unique_ptr<Scan> changes;
 
-    add_step({}, [&](const View& seen, const Deadline&) {
+    add_step({}, [&](const View& seen, const Preparation&) {
       const EnginePtr& engine = source.engine();
       const DomainValue from = seen.state.domains.get(Offset::domain_of(stream), std::nullopt);
       Batch batch = on_table(fmt::format("the stream '{}' from {}", stream, source.uri()), [&] {
@@ -69,14 +80,14 @@ class Work {
       });
       sync_for(*handle_, source);
       changes = scan_of(engine, feed_columns(*batch.table), std::move(batch.rows));
-      note_input(batch.has_rows || options.allow_empty);
-      return moving("CONSUME", stream, from, batch.offset);
+      return moving(
+          {"CONSUME", stream, from, batch.offset.text(), batch.has_rows || options.allow_empty});
     });
     return changes;
   }
 
   void advance(const std::string& stream, std::optional<int64_t> expected, int64_t to) {
-    add_step({}, [&](const View& seen, const Deadline&) {
+    add_step({}, [&](const View& seen, const Preparation&) {
       const DomainValue from = seen.state.domains.get(Offset::domain_of(stream), std::nullopt);
       Offset offset = Offset::parse(from);
       if (!offset.source_id.empty())
@@ -87,29 +98,29 @@ class Work {
         fail<Conflict>("the stream '{}' is at {}, not where it was expected; go on from there",
                        stream, offset.position ? std::to_string(*offset.position) : "its start");
       }
-      if (expected != to) note_input(/*is_news=*/true);
       offset.position = to;
-      return moving("ADVANCE", stream, from, offset);
+      return moving({"ADVANCE", stream, from, offset.text(),
+                     expected != to ? std::optional(true) : std::nullopt});
     });
   }
 
-  Receipt commit(const WriteOptions& options) {
-    is_replay(options, {});  // To check its mark.
-    const Deadline deadline = within(options);
+  Receipt commit(const WriteOptions& options, const std::optional<Ticket>& ticket = {}) {
+    const Call call(*view_.engine, options, ticket, within(options));
     auto lock = lock_open();
-    const auto change =
-        with_mark(options_, with_mark(options, std::make_unique<ops::Script>(std::move(*script_))));
-    script_.reset();
-    view_.state = start_ = {};
+    auto script = std::make_unique<ops::Script>(std::move(*script_));
+    Journal journal = std::move(journal_);
+    const Provisionals written = std::move(written_);
+    forget();
     lock.unlock();
-    return receipt_for(view_.engine->committer.commit({*change, deadline, table_id_}));
+    if (owner_ == nullptr) return call.commit(with_mark(options_, std::move(script)), table_id_);
+    return send(*owner_, call, {std::move(journal), options.txn, {.id = "", .table_id = table_id_}},
+                written);
   }
 
   void end() {
     if (generation_ != fork_generation()) return;
     const std::scoped_lock lock(mutex_);
-    script_.reset();
-    view_.state = start_ = {};
+    forget();
   }
 
   bool is_open() {
@@ -122,17 +133,49 @@ class Work {
   // What the transaction's streams have brought.
   enum class Input : uint8_t { kNoStream, kNothingNew, kNews };
 
-  static std::unique_ptr<Change> moving(std::string operation, const std::string& stream,
-                                        const DomainValue& from, const Offset& to) {
-    return std::make_unique<ops::SetDomain>(
-        Offset::domain_of(stream),
-        ops::SetDomain::compare_and_set(
-            from, to.text(),
-            fmt::format("the offset of the stream '{}' has moved; run the transaction again",
-                        stream)),
-        delta::StatementInfo{
-            std::move(operation),
-            {{"stream", stream}, {"position", std::to_string(to.position.value())}}});
+  // A step of the script, and what an owner needs to make it again.
+  struct Made {
+    std::unique_ptr<Change> change;
+    std::optional<Journal::Step> step{};
+  };
+
+  // A replay's input is not read, so all that it can do, should its mark turn out not to be
+  // reached, is conflict.
+  static std::unique_ptr<Change> skipping() {
+    return std::make_unique<ops::ReadCheck>([](const State&) { return false; });
+  }
+
+  std::unique_ptr<Change> writing(const Statement& statement, std::unique_ptr<Change> change) {
+    if (!std::holds_alternative<Overwrite>(statement)) return change;
+    has_overwrite_ = true;
+    return std::make_unique<ops::Unless>([input = input_] { return *input == Input::kNothingNew; },
+                                         std::move(change));
+  }
+
+  Made moving(const Journal::Move& move) {
+    const std::optional<int64_t> position = Offset::parse(move.to).position;
+    if (!position) throw InvalidArgument("an offset can move only to a position");
+    if (move.is_news) note_input(*move.is_news);
+    const std::string moved = fmt::format(
+        "the offset of the stream '{}' has moved; run the transaction again", move.stream);
+    return {std::make_unique<ops::SetDomain>(
+                Offset::domain_of(move.stream),
+                ops::SetDomain::compare_and_set(move.from, move.to, moved),
+                delta::StatementInfo{
+                    move.operation,
+                    {{"stream", move.stream}, {"position", std::to_string(*position)}}}),
+            move};
+  }
+
+  // These two need the lock.
+  void record(Journal::Step step) {
+    if (owner_ != nullptr) journal_.steps.push_back(std::move(step));
+  }
+  void forget() {
+    script_.reset();
+    view_.state = start_ = {};
+    journal_.steps.clear();
+    written_ = {};
   }
 
   // A refusal ends the transaction.
@@ -145,13 +188,15 @@ class Work {
       const Deadline::Scope scope(deadline);
       // Not under the lock: the input may be a scan of this transaction, and a signal handler may
       // end it.
-      auto change = with_mark(is_replay_ ? options_ : options, make(seen, deadline));
+      Made made = make(seen, {seen.engine->files, seen.state.definition, deadline, seen.now});
+      auto change = with_mark(is_replay_ ? options_ : options, std::move(made.change));
       const State state = view().state;
       State next = state.with(change->plan(state));
       const auto lock = lock_open();
       if (writes != writes_) throw InvalidArgument("two writes to the transaction overlap");
       view_.state = std::move(next);
       script_->add(std::move(change));
+      if (made.step) record(std::move(*made.step));
       ++writes_;
     } catch (...) {
       end();
@@ -211,6 +256,11 @@ class Work {
   std::atomic<size_t> writes_ = 0;
   const std::shared_ptr<Input> input_ = std::make_shared<Input>(Input::kNoStream);
   bool has_overwrite_ = false;
+
+  Owner* const owner_ = handle_->owner();
+  Journal journal_;
+  uint64_t carried_bytes_ = 0;
+  Provisionals written_;
 };
 
 }  // namespace detail
@@ -221,8 +271,23 @@ Transaction Table::transaction(std::optional<int64_t> version, const WriteOption
   const Deadline::Scope scope(deadline);
   const Snapshot start = snapshot(version);
   return detail::on_table(uri(), [&] {
-    return Transaction(std::make_shared<detail::Work>(start.view(), handle_, options, deadline));
+    return detail::Access::transaction(
+        std::make_shared<detail::Work>(start.view(), handle_, options, deadline));
   });
+}
+
+Receipt replay(const std::shared_ptr<detail::Handle>& handle, const Journal& journal,
+               const Version& start, const Call& call) {
+  const auto work = std::make_shared<detail::Work>(
+      detail::View{handle->engine(), start.number, start.state, journal.now}, handle,
+      WriteOptions{.txn = journal.txn}, call.deadline);
+  const Transaction reader = detail::Access::transaction(work);
+  for (const Journal::Step& step : journal.steps) {
+    if (const auto* question = std::get_if<Question>(&step)) question->ask(reader);
+    if (const auto* write = std::get_if<Journal::Write>(&step)) work->take(*write);
+    if (const auto* move = std::get_if<Journal::Move>(&step)) work->take(*move);
+  }
+  return work->commit(call.options, call.ticket);
 }
 
 const std::string& Transaction::uri() const { return work_->uri(); }

@@ -143,7 +143,7 @@ class Survey {
           std::cmp_not_equal(columns->num_fields(), table_.schema().size()) ||
           !are_among(table_.schema(), *columns);
     }
-    script->add(prepare(overwrite, files, head_->state.definition, deadline, time_now(files)));
+    script->add(prepare(overwrite, {files, head_->state.definition, deadline, time_now(files)}));
     return script;
   }
 
@@ -193,11 +193,10 @@ MaterializedView MaterializedView::create(const std::string& uri, ViewDefinition
     const Data rows = query(pins.inputs);
     ops::TableDesign design = detail::design_of(*rows.schema(), create);
     design.view = definition_text(definition);
-    const auto load = [&](const Files& files, const DefinitionPtr& table,
-                          const Deadline& deadline) {
+    const auto load = [&](const Preparation& with) {
       auto script = std::make_unique<ops::Script>();
       script->add(recording(std::nullopt, {.base = pins.versions, .ahead = {}}));
-      script->add(prepare(Insert{rows}, files, table, deadline, time_now(files)));
+      script->add(prepare(Insert{rows}, with));
       return script;
     };
     try {
@@ -240,11 +239,9 @@ ViewStatus MaterializedView::status() const {
 
 Refresh MaterializedView::refresh(const ViewQuery& query, const RefreshOptions& refresh,
                                   const WriteOptions& write) const {
-  return detail::on_table(table_.uri(), [&] {
-    const detail::Handle& handle = *Access::handle(table_);
-    Engine& engine = *handle.engine();
-    const Deadline deadline = deadline_for(write, engine.files.runtime());
-    const Deadline::Scope scope(deadline);
+  const detail::Handle& handle = *Access::handle(table_);
+  return detail::calling(handle, write, [&](const Call& call) {
+    Engine& engine = call.engine;
     std::optional<Partitions> wanted;
     while (true) {
       const VersionPtr head = engine.log.read_head();
@@ -252,16 +249,15 @@ Refresh MaterializedView::refresh(const ViewQuery& query, const RefreshOptions& 
         wanted = partitions_named(*refresh.partitions, head->state.table());
       Survey survey(*this, head);
       if (is_replay(write, head->state))
-        return Refresh{replay_on(engine, *head), survey.status({}), "", partition_rows({}, {})};
+        return Refresh{call.replay_on(*head), survey.status({}), "", partition_rows({}, {})};
       for (const auto& [name, source] : sources_) detail::sync_for(handle, *Access::handle(source));
       Refresh done = survey.plan(wanted, refresh.full);
-      const auto change = with_mark(write, survey.change_for(done, query, engine.files, deadline));
+      auto change = survey.change_for(done, query, engine.files, call.deadline);
       try {
-        done.receipt = receipt_for(
-            engine.committer.commit({*change, deadline, head->state.table().metadata().id}));
+        done.receipt = call.commit(std::move(change), head->state.table().metadata().id);
         return done;
       } catch (const Conflict&) {
-        deadline.check();
+        call.deadline.check();
       }
     }
   });

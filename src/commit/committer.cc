@@ -55,10 +55,14 @@ Outcome Committer::commit(Submission submission) {
     submission.deadline.check();
   }
   Member member{std::move(submission)};
-  member.outcome.info = {
-      .id = runtime_.uuid().text(), .attempts = 1, .statements = {}, .parts = member.parts};
+  member.outcome.info = {.id = member.ticket ? member.ticket->id : runtime_.uuid().text(),
+                         .attempts = 1,
+                         .statements = {},
+                         .parts = member.parts};
   wait_for_answer(member);
   if (member.failure) std::rethrow_exception(member.failure);
+  if (member.earlier_version)
+    return outcome_in(log_, *member.earlier_version, member.outcome.info.id).value();
   return std::move(member.outcome);
 }
 
@@ -196,13 +200,9 @@ Members Committer::claim(const Version& base, const Group& group, Sealed& sealed
   } catch (const OutcomeUnknown& doubt) {
     keep_new_objects();
     for (Member* member : group.editors()) {
-      const std::string token =
-          Token(base.number + 1, member->outcome.info.id, sealed.state.table().metadata().id)
-              .text();
-      member->failure = std::make_exception_ptr(OutcomeUnknown(
-          fmt::format("{}. The write may have committed; to find out, resolve the token {}",
-                      doubt.what(), token),
-          token));
+      const Token token(Token::Kind::kSlot, base.number + 1, member->outcome.info.id,
+                        sealed.state.table().metadata().id);
+      member->failure = std::make_exception_ptr(token.doubt(doubt.what()));
     }
     return group.editors();
   }

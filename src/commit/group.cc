@@ -57,9 +57,15 @@ Group::Group(Log& log, const Version& base, const Members& candidates)
 }
 
 bool Group::plan(Member& member) {
-  if (!member.table_id.empty() && state_.table().metadata().id != member.table_id) {
+  const auto is_other = [&](const std::string& id) {
+    return !id.empty() && state_.table().metadata().id != id;
+  };
+  if (is_other(member.table_id) || (member.ticket && is_other(member.ticket->table_id))) {
     throw Conflict("the table was deleted and made again during the write");
   }
+  member.earlier_version = earlier_version(member);
+  if (member.earlier_version) return true;
+  if (ids_.contains(member.outcome.info.id)) return false;
   member.outcome.repeated_parts = repeated_parts(member);
   if (!member.outcome.repeated_parts.empty()) return true;
   Edit edit = member.change.plan(state_);
@@ -70,7 +76,8 @@ bool Group::plan(Member& member) {
     state_ = state_.with(edit);
     member.outcome.committed = true;
     editors_.push_back(&member);
-    parts_.insert(member.parts.begin(), member.parts.end());
+    ids_.insert(member.outcome.info.id);
+    ids_.insert(member.parts.begin(), member.parts.end());
     blind_ = edit.blind;
     closed_ = commits_alone(edit);
     preserves_data_ = edit.preserves_data;
@@ -81,12 +88,21 @@ bool Group::plan(Member& member) {
   return true;
 }
 
+std::optional<int64_t> Group::earlier_version(Member& member) const {
+  if (!member.ticket) return std::nullopt;
+  auto& [id, table_id, since] = *member.ticket;
+  const auto found = log_.entries().find_ids({id}, since, base_);
+  if (!found.empty()) return found.begin()->second;
+  since = std::max(since, base_.number);
+  return std::nullopt;
+}
+
 Names Group::repeated_parts(Member& member) const {
-  const auto committed = log_.entries().find_parts(member.parts, member.parts_since, base_);
+  const auto committed = log_.entries().find_ids(member.parts, member.parts_since, base_);
   if (committed.empty()) member.parts_since = std::max(member.parts_since, base_.number);
   Names repeated = member.parts;
   std::erase_if(repeated, [&](const std::string& part) {
-    return !committed.contains(part) && !parts_.contains(part);
+    return !committed.contains(part) && !ids_.contains(part);
   });
   return repeated;
 }

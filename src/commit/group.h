@@ -15,6 +15,7 @@ struct Member : Submission {
   // What the latest attempt found. It is the answer only once that attempt stands.
   Outcome outcome{};
   std::exception_ptr failure{};
+  std::optional<int64_t> earlier_version{};  // Of the entry that has its ticket's id.
 
   // Its attempt was ended by another's deadline. The next takes in no newcomer, who could end that
   // too.
@@ -44,6 +45,7 @@ class Group {
  private:
   // False if the member must wait for the next entry.
   bool plan(Member& member);
+  std::optional<int64_t> earlier_version(Member& member) const;
   Names repeated_parts(Member& member) const;
   bool can_join(const Edit& edit) const;
 
@@ -52,7 +54,7 @@ class Group {
   State state_;
   Members members_;
   Members editors_;
-  std::set<std::string> parts_;
+  std::set<std::string> ids_;  // Of the editors and their parts.
   bool blind_ = false;
   bool closed_ = false;
   bool preserves_data_ = false;

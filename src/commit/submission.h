@@ -3,12 +3,20 @@
 
 #include <functional>
 #include <map>
+#include <optional>
 #include <string>
 
 #include "runtime/deadline.h"
 #include "state/change.h"
 
 namespace keylake {
+
+// Names a request that may reach several committers, of which at most one commits it.
+struct Ticket {
+  std::string id;  // It becomes the member's id in the entry.
+  std::string table_id;
+  int64_t since = -1;  // A version of that table that existed before the request did.
+};
 
 struct Submission {
   Change& change;
@@ -20,6 +28,9 @@ struct Submission {
   // `parts_since`.
   Names parts{};
   int64_t parts_since = -1;
+
+  // If an entry has its id, the change is not planned, and the outcome is the one in that entry.
+  std::optional<Ticket> ticket{};
 
   // If it is set, it is shown the first head that is read during the call, and what it throws is
   // the answer. It lets a caller prepare on a guess.

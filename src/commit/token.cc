@@ -4,12 +4,26 @@
 
 namespace keylake {
 
-Token::Token(int64_t slot, std::string member, const std::string& table_id)
-    : version(slot), member_id(std::move(member)), table_hash(hash_bytes(table_id)) {}
+namespace {
+
+const char* const kRevocation = "CANCEL";
+
+struct Revocation final : Change {
+  Edit plan(const State& /*state*/) override { return {.statements = {{kRevocation}}}; }
+};
+
+}  // namespace
+
+Token::Token(Kind place, int64_t number, std::string member, const std::string& table_id)
+    : kind(place),
+      version(number),
+      member_id(std::move(member)),
+      table_hash(hash_bytes(table_id)) {}
 
 Token::Token(std::string_view text) {
   const std::vector<std::string_view> parts = split(text, '.');
   const auto part = [&](size_t i) { return i < parts.size() ? parts[i] : ""; };
+  kind = part(0) == "2" ? Kind::kRequest : Kind::kSlot;
   version = parse_integer<int64_t>(part(1)).value_or(-1);
   member_id = part(2);
   table_hash = parse_integer<uint64_t>(part(3), 16).value_or(0);
@@ -19,18 +33,57 @@ Token::Token(std::string_view text) {
 }
 
 std::string Token::text() const {
-  const std::string body = fmt::format("1.{}.{}.{:016x}", version, member_id, table_hash);
+  const std::string body =
+      fmt::format("{}.{}.{}.{:016x}", static_cast<int>(kind), version, member_id, table_hash);
   return fmt::format("{}.{:08x}", body, crc32_of(body));
 }
 
-std::optional<Outcome> resolve(Log& log, const Token& token) {
+OutcomeUnknown Token::doubt(std::string_view cause) const {
+  return OutcomeUnknown(
+      fmt::format("{}. The write may have committed; to find out, resolve the token {}", cause,
+                  text()),
+      text());
+}
+
+std::optional<Outcome> outcome_in(Log& log, int64_t version, const std::string& member_id) {
+  std::optional<Outcome> outcome;
+  log.entries().for_each(version, version, [&](int64_t, const delta::Entry& entry) {
+    for (const delta::MemberInfo& member : entry.info.members) {
+      if (member.id == member_id) outcome = {.version = version, .committed = true, .info = member};
+    }
+  });
+  return outcome;
+}
+
+bool is_revocation(const Outcome& outcome) {
+  return outcome.info.statements.size() == 1 &&
+         outcome.info.statements.front().operation == kRevocation;
+}
+
+std::optional<Outcome> revoke(Committer& committer, const Ticket& ticket) try {
+  Revocation revocation;
+  // As a part, the id is recorded although nothing changes.
+  const Outcome outcome = committer.commit({.change = revocation,
+                                            .deadline = Deadline::current(),
+                                            .parts = {ticket.id},
+                                            .parts_since = ticket.since,
+                                            .ticket = ticket});
+  return is_revocation(outcome) ? std::nullopt : std::optional(outcome);
+} catch (const OutcomeUnknown&) {
+  throw Unavailable("the store did not tell what became of the entry that would end the doubt");
+}
+
+std::optional<Outcome> resolve(Log& log, Committer& committer, const Token& token) {
   VersionPtr head = log.read_head();
   if (hash_bytes(head->state.table().metadata().id) != token.table_hash) {
-    if (token.version == 0) return std::nullopt;  // Another writer created the table.
+    if (token.kind == Token::Kind::kSlot && token.version == 0)
+      return std::nullopt;  // Another writer created the table.
     throw InvalidArgument("the token is of another table");
   }
   if (token.version > head->number + 1)
     fail<InvalidArgument>("the token names version {}, which the table is short of", token.version);
+  if (token.kind == Token::Kind::kRequest)
+    return revoke(committer, {token.member_id, head->state.table().metadata().id, token.version});
   if (token.version > head->number) {
     try {
       log.fence(*head);
@@ -40,15 +93,7 @@ std::optional<Outcome> resolve(Log& log, const Token& token) {
     head = log.read_head();
   }
   log.sync(*head);
-  std::optional<Outcome> outcome;
-  log.entries().for_each(token.version, token.version,
-                         [&](int64_t version, const delta::Entry& entry) {
-                           for (const delta::MemberInfo& member : entry.info.members) {
-                             if (member.id == token.member_id)
-                               outcome = {.version = version, .committed = true, .info = member};
-                           }
-                         });
-  return outcome;
+  return outcome_in(log, token.version, token.member_id);
 }
 
 }  // namespace keylake

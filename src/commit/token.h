@@ -1,27 +1,41 @@
-// Names the one slot of one log in which a doubtful write may be.
+// Names a doubtful write and where in one log it may be, and ends the doubt.
 #pragma once
 
 #include <string>
 #include <string_view>
 
-#include "commit/submission.h"
-#include "log/log.h"
+#include "commit/committer.h"
 
 namespace keylake {
 
 struct Token {
+  enum class Kind : uint8_t {
+    kSlot = 1,     // The write can be only in `version`.
+    kRequest = 2,  // It can be in any version after that one.
+  };
+
+  Kind kind;
   int64_t version;
   std::string member_id;
   uint64_t table_hash;
 
-  Token(int64_t slot, std::string member, const std::string& table_id);
+  Token(Kind place, int64_t number, std::string member, const std::string& table_id);
   // Throws InvalidArgument.
   explicit Token(std::string_view text);
   std::string text() const;
+  // The error for its write.
+  OutcomeUnknown doubt(std::string_view cause) const;
 };
 
-// Nothing if the write did not commit, and now never can. Throws Expired if the log no longer
-// tells.
-std::optional<Outcome> resolve(Log& log, const Token& token);
+// Nothing if the entry has no such member.
+std::optional<Outcome> outcome_in(Log& log, int64_t version, const std::string& member_id);
+
+// The outcome of a request, or nothing: it did not commit, and an entry now has its id in its
+// place. Throws Expired if the log no longer tells.
+std::optional<Outcome> revoke(Committer& committer, const Ticket& ticket);
+bool is_revocation(const Outcome& outcome);
+
+// The same for a token of either kind.
+std::optional<Outcome> resolve(Log& log, Committer& committer, const Token& token);
 
 }  // namespace keylake

@@ -48,7 +48,7 @@ Source::Source(const Files& files, Layout layout, const RowStream& stream, std::
 }
 
 Source::Source(const Files& files, Layout layout, const Rows& stored, std::optional<Key> key)
-    : files_(files), layout_(std::move(layout)), key_(std::move(key)), is_stored_(true) {
+    : files_(files), layout_(std::move(layout)), key_(std::move(key)), files_are_runs_(true) {
   std::vector<Position> outranked;
   for (const auto& [file, positions] : stored) {
     require_countable(size() + file->rows);
@@ -65,6 +65,35 @@ Source::Source(const Files& files, Layout layout, const Rows& stored, std::optio
   }
   outranked_ = RowSet::of(outranked);
   for (Chunk& chunk : chunks_) keep_keys(chunk, [&] { return read_keys(chunk); });
+}
+
+Source::Source(const Files& files, Layout layout, const std::vector<Placement>& placements,
+               std::optional<Key> key)
+    : files_(files), layout_(std::move(layout)), key_(std::move(key)), files_are_runs_(true) {
+  for (const Placement& placement : placements) {
+    RowSet numbers;
+    uint64_t rows = 0;
+    for (const auto& [file, some] : placement.parts) {
+      if (some.empty() || some.size() != file->rows)
+        fail<InvalidArgument>("the staged file {} has other rows than it is said to",
+                              file->info.path);
+      files_are_runs_ =
+          files_are_runs_ && some == RowSet::range(some.nth(0), some.nth(0) + some.size());
+      numbers = numbers | some;
+      rows += some.size();
+    }
+    require_countable(size() + rows);
+    if (rows == 0 || numbers != RowSet::range(0, rows))
+      throw InvalidArgument("the staged rows are wrongly numbered");
+    chunks_.push_back({static_cast<Position>(size()), rows, placement, nullptr});
+  }
+  for (Chunk& chunk : chunks_) keep_keys(chunk, [&] { return read_keys(chunk); });
+}
+
+std::vector<Placement> Source::placements() const {
+  std::vector<Placement> all(chunks_.size());
+  std::ranges::transform(chunks_, all.begin(), &Chunk::placement);
+  return all;
 }
 
 void Source::keep_keys(Chunk& chunk, const std::function<SortedKeysPtr()>& keys) {
@@ -165,7 +194,7 @@ SortedKeysPtr Source::keys(size_t chunk) const {
 }
 
 SortedKeysPtr Source::read_keys(const Chunk& chunk) const {
-  if (!is_stored_) {
+  if (!files_are_runs_) {
     return std::make_shared<const SortedKeys>(
         key().encode(*read(chunk, RowSet::range(0, chunk.rows), key().indexed_columns())));
   }

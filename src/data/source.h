@@ -28,6 +28,12 @@ class Source {
   // Rows that are in files already, in this order. Each file's `positions` are its outranked rows.
   Source(const Files& files, Layout layout, const Rows& stored, std::optional<Key> key);
 
+  // The rows of another source, whose `placements` these are. Throws InvalidArgument unless each
+  // gives each of its rows one address.
+  Source(const Files& files, Layout layout, const std::vector<Placement>& placements,
+         std::optional<Key> key);
+
+  std::vector<Placement> placements() const;
   uint64_t size() const {
     return chunks_.empty() ? 0 : chunks_.back().first_row + chunks_.back().rows;
   }
@@ -82,7 +88,7 @@ class Source {
   std::vector<Chunk> chunks_;
   uint64_t key_bytes_ = 0;
   RowSet outranked_;
-  bool is_stored_ = false;
+  bool files_are_runs_ = false;  // Each holds consecutive rows, so its index gives their keys.
 };
 
 }  // namespace keylake

@@ -22,7 +22,7 @@ void Advance::apply(const std::string& text) {
   }
   if (entry.metadata) table_id_ = entry.metadata->id;
   entries_.offer_next(reached_, text);
-  entries_.note_parts(table_id_, number, entry.info);
+  entries_.note_ids(table_id_, number, entry.info);
   reached_ = reached_.followed_by(entry, text);
   replay_.apply(std::move(entry));
 }

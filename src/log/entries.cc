@@ -1,7 +1,6 @@
 #include "log/entries.h"
 
 #include <algorithm>
-#include <set>
 
 #include "base/fail.h"
 #include "delta/entry.h"
@@ -18,11 +17,15 @@ Cache& entries_of_process() {
   return *caches->get();
 }
 
-Names parts_in(const delta::CommitInfo& info) {
-  Names parts;
-  for (const delta::MemberInfo& member : info.members)
-    std::ranges::copy(member.parts, std::back_inserter(parts));
-  return parts;
+// Sorted.
+Names ids_in(const delta::CommitInfo& info) {
+  Names ids;
+  for (const delta::MemberInfo& member : info.members) {
+    ids.push_back(member.id);
+    std::ranges::copy(member.parts, std::back_inserter(ids));
+  }
+  std::ranges::sort(ids);
+  return ids;
 }
 
 }  // namespace
@@ -76,40 +79,37 @@ void Entries::remember_next(const Version& version, const std::string& text) con
                            text.size());
 }
 
-std::map<std::string, int64_t> Entries::find_parts(const Names& parts, int64_t since,
-                                                   const Version& head) {
+std::map<std::string, int64_t> Entries::find_ids(const Names& ids, int64_t since,
+                                                 const Version& head) {
   std::map<std::string, int64_t> found;
-  if (parts.empty() || since >= head.number) return found;
-  const std::set<std::string> sought(parts.begin(), parts.end());
+  if (ids.empty() || since >= head.number) return found;
   const std::string& table_id = head.state.table().metadata().id;
   const auto search = [&](int64_t number, const Names& listed) {
-    for (const std::string& part : listed) {
-      if (sought.contains(part)) found.emplace(part, number);
+    for (const std::string& id : ids) {
+      if (std::ranges::binary_search(listed, id)) found.emplace(id, number);
     }
   };
-  for (int64_t number = since + 1; number <= head.number && found.size() < sought.size();
-       ++number) {
-    if (const auto listed = parts_.find<Names>(Digest::of(table_id, number))) {
+  for (int64_t number = since + 1; number <= head.number && found.size() < ids.size(); ++number) {
+    if (const auto listed = ids_.find<Names>(Digest::of(table_id, number))) {
       search(number, *listed);
       continue;
     }
     const int64_t first = number;
     while (number < head.number && number - first + 1 < kWindow &&
-           !parts_.find<Names>(Digest::of(table_id, number + 1)))
+           !ids_.find<Names>(Digest::of(table_id, number + 1)))
       ++number;
     for_each(first, number, [&](int64_t version, const delta::Entry& entry) {
-      note_parts(table_id, version, entry.info);
-      search(version, parts_in(entry.info));
+      note_ids(table_id, version, entry.info);
+      search(version, ids_in(entry.info));
     });
   }
   return found;
 }
 
-void Entries::note_parts(const std::string& table_id, int64_t number,
-                         const delta::CommitInfo& info) {
+void Entries::note_ids(const std::string& table_id, int64_t number, const delta::CommitInfo& info) {
   constexpr size_t kBytesPerId = 80;
-  const auto parts = std::make_shared<const Names>(parts_in(info));
-  parts_.put(Digest::of(table_id, number), parts, kBytesPerId * parts->size());
+  const auto ids = std::make_shared<const Names>(ids_in(info));
+  ids_.put(Digest::of(table_id, number), ids, kBytesPerId * ids->size());
 }
 
 }  // namespace keylake

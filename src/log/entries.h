@@ -38,17 +38,18 @@ class Entries {
     if (store_.is_remote()) remember_next(version, text);
   }
 
-  // The versions that committed any of these staged parts, among those after `since` up to `head`.
-  std::map<std::string, int64_t> find_parts(const Names& parts, int64_t since, const Version& head);
-  // So that `find_parts` need not read this entry again.
-  void note_parts(const std::string& table_id, int64_t number, const delta::CommitInfo& info);
+  // The versions that have members or staged parts with these ids, among those after `since` up to
+  // `head`.
+  std::map<std::string, int64_t> find_ids(const Names& ids, int64_t since, const Version& head);
+  // So that `find_ids` need not read this entry again.
+  void note_ids(const std::string& table_id, int64_t number, const delta::CommitInfo& info);
 
  private:
   Digest next_key(const Version& version) const;
 
   const Files& files_;
   Store& store_;
-  Cache parts_{4 << 20};
+  Cache ids_{8 << 20};
 };
 
 }  // namespace keylake

@@ -20,6 +20,9 @@ void Log::publish(const VersionPtr& version, const VersionPtr& outdated) {
   std::unique_lock lock(mutex_);
   if (version->number <= head_->number && head_ != outdated) return;
   const VersionPtr old = std::exchange(head_, version);
+  constexpr size_t kRecentHeads = 128;
+  if (!recent_heads_.empty() && version != old) recent_heads_.push_back(version);
+  if (recent_heads_.size() > kRecentHeads) recent_heads_.pop_front();
   lock.unlock();
   try {
     if (old->number >= 0) files_.forget(FileSet::diff(old->state.files, version->state.files));
@@ -191,6 +194,32 @@ VersionPtr Log::read_version(int64_t number) {
     fail<NotFound>("there is no version {}; the versions are 0 to {}", number, head->number);
   }
   return number == head->number ? head : build(Listing(store_, 0), number, /*and_beyond=*/false);
+}
+
+VersionPtr Log::recall_version(int64_t number, const std::string& table_id) {
+  const auto is_of_table = [&](const Version& version) {
+    return version.state.definition && version.state.table().metadata().id == table_id;
+  };
+  VersionPtr found;
+  {
+    const std::scoped_lock lock(mutex_);
+    if (recent_heads_.empty()) recent_heads_.push_back(head_);
+    for (const VersionPtr& recent : recent_heads_) {
+      if (recent->number <= number && is_of_table(*recent)) found = recent;
+    }
+  }
+  try {
+    if (found && number - found->number <= Entries::kWindow) {
+      Advance advance(entries_, found);
+      advance.run_to(number);
+      return std::move(advance).finish(files_);
+    }
+  } catch (const Corrupt&) {
+    found = nullptr;  // The longer way tells a gap from a clean-up.
+  }
+  found = read_version(number);
+  if (!is_of_table(*found)) throw Conflict("the table was deleted and made again during the write");
+  return found;
 }
 
 VersionPtr Log::read_version_at(int64_t timestamp) {

@@ -4,6 +4,7 @@
 
 #include <atomic>
 #include <condition_variable>
+#include <deque>
 #include <mutex>
 #include <thread>
 
@@ -25,6 +26,9 @@ class Log {
   // These throw NotFound if there is no such version, and Expired if there no longer is.
   VersionPtr read_version(int64_t number);
   VersionPtr read_version_at(int64_t timestamp);
+  // As `read_version`, for one that a caller has just seen: after the first call, recent heads are
+  // kept to make it from.
+  VersionPtr recall_version(int64_t number, const std::string& table_id);
 
   // The last version at or before `timestamp`, among those from `oldest` to `newest`; or `oldest`
   // - 1.
@@ -72,6 +76,7 @@ class Log {
   Duration head_seen_at_{};
   WallTime head_seen_on_{};  // For the time that a machine was suspended.
   std::string synced_entry_;
+  std::deque<VersionPtr> recent_heads_;  // The oldest first; empty until one is recalled.
 
   // Threads share a read of the head that began after they asked.
   std::condition_variable read_ended_;

@@ -1,7 +1,5 @@
 // Log: the claim on a slot. Only reading the slot ends a doubt about it, since a request that got
 // no answer may land at any later time.
-#include <atomic>
-
 #include "base/fail.h"
 #include "delta/entry.h"
 #include "delta/features.h"
@@ -15,19 +13,6 @@ namespace {
 // learn what became of it.
 constexpr Duration kClaimGrace = std::chrono::milliseconds(300);
 constexpr Duration kSettleGrace = std::chrono::seconds(2);
-
-// Runs `call` under a deadline that passes `grace` after the current one is seen to.
-template <class Call>
-auto with_grace(Runtime& runtime, Duration grace, const Call& call) {
-  const Deadline& outer = Deadline::current();
-  std::atomic<Duration> end = Duration::max();
-  const Deadline extended(runtime, std::nullopt, [&] {
-    if (end.load() == Duration::max() && outer.overdue()) end = runtime.elapsed() + grace;
-    return runtime.elapsed() >= end.load();
-  });
-  const Deadline::Scope scope(extended);
-  return call();
-}
 
 }  // namespace
 
@@ -81,7 +66,7 @@ VersionPtr Log::claim(const Version& base, const delta::Entry& entry, State next
   }
   if (may_be_cleaned_past(base) && !follows_its_parent(base, *won)) return nullptr;
   entries_.offer_next(base, text);
-  entries_.note_parts(won->state.table().metadata().id, won->number, entry.info);
+  entries_.note_ids(won->state.table().metadata().id, won->number, entry.info);
   publish(won);
   const std::scoped_lock lock(mutex_);
   synced_entry_ = won->entry_start;

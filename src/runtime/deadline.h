@@ -1,6 +1,8 @@
 // When a call must give up: at a time, or as soon as its caller says so.
 #pragma once
 
+#include <algorithm>
+#include <atomic>
 #include <exception>
 #include <functional>
 #include <optional>
@@ -15,6 +17,11 @@ class Deadline {
  public:
   // How soon a waiter notices that it must give up.
   static constexpr Duration kPoll = std::chrono::milliseconds(20);
+
+  // The same for one of a crowd, whose polling would otherwise take the processors.
+  static Duration poll_among(size_t waiters) {
+    return kPoll * std::min<int64_t>(1 + static_cast<int64_t>(waiters / 8), 10);
+  }
 
   // Never.
   Deadline() = default;
@@ -53,5 +60,18 @@ class Deadline {
   std::optional<Duration> end_;
   std::function<bool()> cancelled_;
 };
+
+// Runs `call` under a deadline that passes `grace` after the current one is seen to.
+template <class Call>
+auto with_grace(Runtime& runtime, Duration grace, const Call& call) {
+  const Deadline& outer = Deadline::current();
+  std::atomic<Duration> end = Duration::max();
+  const Deadline extended(runtime, std::nullopt, [&] {
+    if (end.load() == Duration::max() && outer.overdue()) end = runtime.elapsed() + grace;
+    return runtime.elapsed() >= end.load();
+  });
+  const Deadline::Scope scope(extended);
+  return call();
+}
 
 }  // namespace keylake

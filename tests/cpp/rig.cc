@@ -153,7 +153,7 @@ size_t Rig::data_files_on_disk() const {
 }
 
 Receipt Rig::write(const Statement& statement, const WriteOptions& options) {
-  return write_now(engine_, statement, options);
+  return write_now(Call(engine_, options), statement);
 }
 
 std::future<Receipt> Rig::enqueue(const Statement& statement, const WriteOptions& options) {

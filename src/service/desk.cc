@@ -1,0 +1,114 @@
+#include "service/desk.h"
+
+#include <fmt/core.h>
+
+namespace keylake::service {
+
+Desk::Desk(const std::string& root, const ServeOptions& options)
+    : tables_(root, options.open),
+      max_request_bytes_(options.max_request_bytes),
+      max_queue_(options.max_queue) {
+  constexpr int64_t kLeastBytes = 4096;
+  if (max_request_bytes_ < kLeastBytes)
+    throw InvalidArgument("a request must be allowed 4096 bytes at least");
+  if (max_queue_ < 1) throw InvalidArgument("the queue must be allowed one request at least");
+}
+
+Desk::~Desk() {
+  drain(Duration());
+  {
+    const std::scoped_lock lock(mutex_);
+    is_closed_ = true;
+  }
+  for (Worker& worker : workers_) {
+    worker.has_job.notify_one();
+    worker.thread.join();
+  }
+}
+
+void Desk::take(std::string_view message, Cancel cancel, Respond respond) {
+  if (const std::optional<Reply> refusal = admit(message, cancel, respond)) {
+    metrics_.count(*refusal, Duration());
+    respond(*refusal);
+  }
+}
+
+std::optional<Reply> Desk::admit(std::string_view message, Cancel& cancel, Respond& respond) {
+  if (std::ssize(message) > max_request_bytes_) {
+    return Failure::of(
+        InvalidArgument(fmt::format("the request has {} bytes, and the service takes {} at most",
+                                    message.size(), max_request_bytes_)));
+  }
+  const std::scoped_lock lock(mutex_);
+  if (is_draining_) return Declined{"it is stopping", /*is_full=*/false};
+  if (unanswered_ >= max_queue_)
+    return Declined{fmt::format("its queue of {} requests is full; try again, or raise --max-queue",
+                                max_queue_),
+                    /*is_full=*/true};
+  if (idle_.empty()) {
+    Worker& fresh = workers_.emplace_back();
+    try {
+      fresh.thread = std::thread([this, &fresh] { work(fresh); });
+    } catch (const std::system_error&) {
+      workers_.pop_back();
+      return Declined{"the system has no thread to spare", /*is_full=*/true};
+    }
+    idle_.push_back(&fresh);
+  }
+  Worker& worker = *idle_.back();
+  idle_.pop_back();
+  ++unanswered_;
+  worker.job = {std::string(message), std::move(cancel), std::move(respond)};
+  worker.has_job.notify_one();
+  return std::nullopt;
+}
+
+void Desk::work(Worker& worker) {
+  Runtime& runtime = *system_runtime();
+  std::unique_lock lock(mutex_);
+  while (true) {
+    worker.has_job.wait(lock, [&] { return worker.job || is_closed_; });
+    if (!worker.job) return;
+    const Job& job = *worker.job;
+    lock.unlock();
+    const Duration start = runtime.elapsed();
+    const Reply reply = answer(job.message, job.cancel, max_request_bytes_,
+                               [this](const std::string& name) { return tables_.named(name); });
+    metrics_.count(reply, runtime.elapsed() - start);
+    // Before the reply, so that a client which waits for each never finds the queue full.
+    lock.lock();
+    --unanswered_;
+    lock.unlock();
+    job.respond(reply);
+    lock.lock();
+    worker.job.reset();
+    idle_.push_back(&worker);
+    if (is_draining_) worker_rests_.notify_all();
+  }
+}
+
+void Desk::drain(Duration limit) {
+  std::unique_lock lock(mutex_);
+  is_draining_ = true;
+  const auto all_rest = [&] { return idle_.size() == workers_.size(); };
+  if (worker_rests_.wait_for(lock, limit, all_rest)) return;
+  for (const Worker& worker : workers_) {
+    if (worker.job) worker.job->cancel.cancel();
+  }
+  // One that is left has a client that takes no reply.
+  worker_rests_.wait_for(lock, std::chrono::seconds(5), all_rest);
+}
+
+bool Desk::is_draining() const {
+  const std::scoped_lock lock(mutex_);
+  return is_draining_;
+}
+
+std::string Desk::metrics() const {
+  std::unique_lock lock(mutex_);
+  const int64_t queue = unanswered_;
+  lock.unlock();
+  return metrics_.text(queue, max_queue_, tables_);
+}
+
+}  // namespace keylake::service

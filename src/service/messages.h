@@ -1,0 +1,57 @@
+// What a client and a service say to each other, and its bytes. docs/format.md has the layout.
+#pragma once
+
+#include <variant>
+
+#include "api/request.h"
+
+namespace keylake::service {
+
+// A client and a service must have the same.
+constexpr uint8_t kWireVersion = 1;
+
+struct Describe {};
+struct Revoke {
+  Ticket ticket;
+};
+
+struct Message {
+  std::string table;
+  std::variant<Describe, Request, Revoke> body;
+};
+
+struct Description {
+  std::string uri;
+  std::string table_id;
+  int64_t version;
+  int64_t max_request_bytes;
+};
+
+// The request did not commit, and now never can.
+struct Revoked {};
+
+// The message was not looked at, so another service may take it.
+struct Declined {
+  std::string reason;
+  bool is_full;
+};
+
+struct Failure {
+  int64_t kind;
+  std::string message;
+  Parameters key;  // Of a DuplicateKey.
+
+  // Anything but one of our errors leaves the outcome unknown.
+  static Failure of(const std::exception& error);
+  [[noreturn]] void raise() const;
+};
+
+using Reply = std::variant<Description, Receipt, Revoked, Declined, Failure>;
+
+std::string encode(const Message& message);
+std::string encode(const Reply& reply);
+// The bytes are not trusted. These throw InvalidArgument.
+Message parse_message(std::string_view bytes);
+Reply parse_reply(std::string_view bytes);
+
+}  // namespace keylake::service

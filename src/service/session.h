@@ -1,0 +1,17 @@
+// The service's end of one client's exchange.
+#pragma once
+
+#include "service/desk.h"
+
+namespace arrow::flight {
+class FlightMessageReader;
+class FlightMessageWriter;
+}  // namespace arrow::flight
+
+namespace keylake::service {
+
+// Until the exchange ends. What is then unanswered is cancelled, and waited for.
+void serve_session(Desk& desk, arrow::flight::FlightMessageReader& reader,
+                   arrow::flight::FlightMessageWriter& writer);
+
+}  // namespace keylake::service

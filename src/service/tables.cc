@@ -1,0 +1,74 @@
+#include "service/tables.h"
+
+#include "base/fail.h"
+#include "commit/token.h"
+
+namespace keylake::service {
+namespace {
+
+constexpr size_t kMaxOpenTables = 256;
+
+bool is_plain(const std::string& name) {
+  constexpr size_t kMaxBytes = 512;
+  const auto is_odd = [](std::string_view part) {
+    return part.empty() || part.starts_with('.') || part == "_delta_log" || part == "_keylake";
+  };
+  const auto is_control = [](unsigned char byte) { return byte < ' '; };
+  return name.size() <= kMaxBytes && is_utf8(name) && std::ranges::none_of(name, is_control) &&
+         std::ranges::none_of(split(name, '/'), is_odd);
+}
+
+}  // namespace
+
+Reply answer(std::string_view message, const Cancel& cancel, int64_t max_request_bytes,
+             const std::function<HandlePtr(const std::string&)>& table_named) try {
+  const auto [name, body] = parse_message(message);
+  const HandlePtr table = table_named(name);
+  if (const auto* request = std::get_if<Request>(&body)) return carry_out(table, *request, cancel);
+  const WriteOptions options{.cancel = cancel};
+  const Call call(*table->engine(), options);
+  if (const auto* doubtful = std::get_if<Revoke>(&body)) {
+    const std::optional<Outcome> outcome = revoke(call.engine.committer, doubtful->ticket);
+    return outcome ? Reply(receipt_for(*outcome)) : Revoked{};
+  }
+  const VersionPtr head = call.engine.log.read_head();
+  return Description{table->uri(), head->state.table().metadata().id, head->number,
+                     max_request_bytes};
+} catch (const std::exception& error) {
+  return Failure::of(error);
+}
+
+Tables::Tables(const std::string& root, const OpenOptions& options)
+    : options_(options), root_(Place(root, options).uri()) {
+  if (!root_.ends_with('/')) root_ += '/';
+}
+
+HandlePtr Tables::named(const std::string& name) {
+  std::unique_lock lock(mutex_);
+  if (const auto found = open_.find(name); found != open_.end()) {
+    found->second.last_use = ++uses_;
+    return found->second.handle;
+  }
+  lock.unlock();
+  // On a disk, a link could lead out.
+  const HandlePtr handle =
+      is_plain(name) ? std::make_shared<detail::Handle>(root_ + name, options_) : nullptr;
+  if (!handle || !handle->uri().starts_with(root_))
+    throw InvalidArgument(
+        "a table's name must be a path that stays under the service's root, such as sales/orders");
+  handle->engine()->log.read_head()->state.table();
+  lock.lock();
+  if (open_.size() >= kMaxOpenTables)
+    open_.erase(
+        std::ranges::min_element(open_, {}, [](const auto& each) { return each.second.last_use; }));
+  return open_.try_emplace(name, Slot{handle, ++uses_}).first->second.handle;
+}
+
+std::map<std::string, HandlePtr> Tables::open_ones() const {
+  const std::scoped_lock lock(mutex_);
+  std::map<std::string, HandlePtr> handles;
+  for (const auto& [name, slot] : open_) handles.emplace(name, slot.handle);
+  return handles;
+}
+
+}  // namespace keylake::service
