@@ -8,6 +8,7 @@ from pathlib import Path
 
 import ageing
 import contention
+import costs
 import deletes
 import on_s3
 import service
@@ -21,6 +22,7 @@ SUITES = {
     "deletes": deletes.run,
     "s3": on_s3.run,
     "service": service.run,
+    "costs": costs.run,
     "views": views.run,
     "ageing": ageing.run,
     "scale": ageing.run_at_scale,

@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 import ageing
+import costs
 import rows
 import service
 import steps_on_s3
@@ -122,6 +123,6 @@ def duplicates(engine: Engine) -> None:
 if __name__ == "__main__":
     step, name, path = sys.argv[1:4]
     arguments: list[Any] = json.loads(sys.argv[4])
-    (vars(service) | vars(steps_on_s3) | vars(views) | vars(ageing) | globals())[step](
-        engine_at(name, path), *arguments
-    )
+    modules = [ageing, costs, service, steps_on_s3, views, sys.modules[__name__]]
+    [run] = {getattr(module, step) for module in modules if hasattr(module, step)}
+    run(engine_at(name, path), *arguments)

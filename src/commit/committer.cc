@@ -12,11 +12,24 @@ using Stage = Member::Stage;
 
 bool is_late(const Member* member) { return member->deadline.overdue() != nullptr; }
 
+// Each member's plan asks, so in a large group each question goes to a few of them, in turn.
+Deadline deadline_of_any(Runtime& runtime, const Members& members) {
+  static constexpr size_t kAskedAtOnce = 16;
+  return {runtime, std::nullopt, [&members, next = std::make_shared<std::atomic<size_t>>()] {
+            for (size_t asked = 0; asked < std::min(kAskedAtOnce, members.size()); ++asked) {
+              const size_t turn = *next;
+              if (is_late(members[turn % members.size()])) return true;
+              *next = turn + 1;
+            }
+            return false;
+          }};
+}
+
 // Answers those who have given up. The others are planned again without them.
 Members dismiss_late(Members members) {
   std::erase_if(members, [](Member* member) {
     member->failure = member->deadline.overdue();
-    return member->was_let_down = !member->failure;
+    return member->is_in_closed_group = !member->failure;
   });
   return members;
 }
@@ -69,17 +82,18 @@ Outcome Committer::commit(Submission submission) {
 void Committer::wait_for_answer(Member& member) {
   const Span span(runtime_, "wait", "commit");
   std::unique_lock lock(mutex_);
-  if (leader_ == std::this_thread::get_id()) {
+  if (leader_ == std::this_thread::get_id() || scout_ == std::this_thread::get_id()) {
     throw InvalidArgument(
         "a signal handler cannot write through the handle whose write it interrupted");
   }
   queue_.push_back(&member);
   while (member.stage != Stage::kAnswered) {
-    if (member.stage == Stage::kQueued && !leader_) {
-      lead(member, lock);
+    if (member.stage == Stage::kQueued && !scout_ && (!leader_ || expected_)) {
+      leader_ ? scout(lock) : lead(member, lock);
+      wake_next();
       continue;
     }
-    runtime_.wait(attempt_ended_, lock, Deadline::kPoll);
+    runtime_.wait(member.woken, lock, Deadline::poll_among(queue_.size() + taken_.size()));
     if (member.stage == Stage::kAnswered) break;
     lock.unlock();
     const std::exception_ptr late = member.deadline.overdue();
@@ -87,92 +101,155 @@ void Committer::wait_for_answer(Member& member) {
     // A member leaves only between attempts.
     if (late && member.stage == Stage::kQueued) {
       std::erase(queue_, &member);
+      wake_next();
       std::rethrow_exception(late);
     }
   }
 }
 
+void Committer::wake_next() {
+  if (!queue_.empty()) queue_.front()->woken.notify_one();
+}
+
+Members Committer::take() {
+  const auto end = std::ranges::find_if_not(queue_, &Member::is_in_closed_group);
+  Members members(queue_.begin(), end == queue_.begin() ? queue_.end() : end);
+  queue_.erase(queue_.begin(), queue_.begin() + std::ssize(members));
+  for (Member* member : members) {
+    member->stage = Stage::kInAttempt;
+    member->is_in_closed_group = false;
+  }
+  return members;
+}
+
+void Committer::put_back(const Members& members) {
+  for (Member* member : members) member->stage = Stage::kQueued;
+  queue_.insert(queue_.begin(), members.begin(), members.end());
+}
+
 void Committer::lead(Member& leader, std::unique_lock<std::mutex>& lock) {
   leader_ = std::this_thread::get_id();
+  std::optional<Leftovers> scouted = std::exchange(scouted_, std::nullopt);
   lock.unlock();
-  Members taken;
+  if (scouted && !turns_.is_losing()) leftovers_ = std::move(*scouted);
+  Members candidates;
   Members answered;
   try {
     leader.deadline.check();
     const auto turn = turns_.take(leader.deadline);
     {
       const std::scoped_lock relock(mutex_);
-      const auto end = std::ranges::find_if_not(queue_, &Member::was_let_down);
-      taken.assign(queue_.begin(), end == queue_.begin() ? queue_.end() : end);
-      queue_.erase(queue_.begin(), queue_.begin() + std::ssize(taken));
-      for (Member* member : taken) {
-        member->stage = Stage::kInAttempt;
-        member->was_let_down = false;
-      }
+      candidates = taken_ = take();
     }
     const Duration start = runtime_.elapsed();
-    answered = attempt(taken);
+    answered = attempt(candidates);
     if (answered.empty()) turns_.lost(runtime_.elapsed() - start);
   } catch (...) {
     // Nothing was claimed. If no attempt began, the trouble is the leader's alone.
-    answered = taken.empty() ? std::vector{&leader} : taken;
+    answered = candidates.empty() ? std::vector{&leader} : taken_;
     for (Member* member : answered) member->failure = std::current_exception();
   }
   if (!answered.empty()) turns_.rest();
-  if (answered.size() >= taken.size()) leftovers_ = {};
+  if (answered.size() >= taken_.size()) leftovers_ = {};
 
   lock.lock();
-  if (taken.empty()) std::erase(queue_, &leader);
-  for (Member* member : answered) member->stage = Stage::kAnswered;
-  std::erase_if(taken, [](const Member* member) { return member->stage == Stage::kAnswered; });
-  for (Member* member : taken) member->stage = Stage::kQueued;
-  queue_.insert(queue_.begin(), taken.begin(), taken.end());
+  if (candidates.empty()) std::erase(queue_, &leader);
+  for (Member* member : answered) {
+    member->stage = Stage::kAnswered;
+    member->woken.notify_one();
+  }
+  std::erase_if(taken_, [](const Member* member) { return member->stage == Stage::kAnswered; });
+  put_back(std::exchange(taken_, {}));
   leader_.reset();
-  attempt_ended_.notify_all();
+  expected_ = nullptr;
+}
+
+// All of it is only a rehearsal: the attempt plans again, and finds its files written.
+void Committer::scout(std::unique_lock<std::mutex>& lock) {
+  scout_ = std::this_thread::get_id();
+  const VersionPtr expected = std::exchange(expected_, nullptr);
+  const Members members = take();
+  lock.unlock();
+  std::optional<Leftovers> written;
+  try {
+    const Span span(runtime_, "commit", "scout");
+    const Deadline anyones = deadline_of_any(runtime_, members);
+    const Deadline::Scope scope(anyones);
+    const Group group(log_, *expected, members);
+    Leftovers files;
+    VersionPtr head;
+    files_.each(2, [&](size_t task) {
+      if (task == 0 && !group.editors().empty())
+        seal(files_, expected->state, group.state(), files,
+             {group.preserves_data(), group.revives(), /*is_hurried=*/false});
+      if (task == 1) head = log_.read_head();
+    });
+    written = std::move(files);
+    for (Member* member : group.members()) {
+      member->is_in_closed_group = true;
+      member->head_seen = head;
+    }
+  } catch (const std::exception&) {
+    written.reset();
+  }
+  lock.lock();
+  scouted_ = std::move(written);
+  put_back(members);
+  scout_.reset();
 }
 
 Members Committer::attempt(const Members& candidates) {
   const Span span(runtime_, "commit", "attempt");
   // Until the claim, anyone's deadline ends the attempt.
-  const Deadline anyones(runtime_, std::nullopt,
-                         [&] { return std::ranges::any_of(candidates, is_late); });
+  const Deadline anyones = deadline_of_any(runtime_, candidates);
   const Deadline::Scope scope(anyones);
+  const VersionPtr seen = candidates.front()->head_seen;
+  bool all_have_seen = seen != nullptr;
+  for (Member* member : candidates)
+    all_have_seen &= std::exchange(member->head_seen, nullptr) == seen;
   try {
-    // To save a round trip, the head that was last seen is checked while the files are written.
-    const bool is_guess = files_.store()->is_remote() && !turns_.is_losing();
-    return attempt_on(is_guess ? log_.cached_head() : log_.read_head(), is_guess, candidates);
+    if (!files_.store()->is_remote() || turns_.is_losing())
+      return attempt_on(log_.read_head(), Base::kRead, candidates);
+    if (all_have_seen) {
+      if (Members wrong = confirm_guesses(candidates, seen->state); !wrong.empty()) return wrong;
+    }
+    return attempt_on(log_.cached_head(), all_have_seen ? Base::kScouted : Base::kGuessed,
+                      candidates);
   } catch (const Cancelled&) {
-    return dismiss_late(candidates);
+    return dismiss_late(taken_);
   }
 }
 
-Members Committer::attempt_on(VersionPtr base, bool is_guess, const Members& candidates) {
-  if (!is_guess) {
+Members Committer::attempt_on(VersionPtr base, Base how, const Members& candidates) {
+  if (how == Base::kRead) {
     if (Members wrong = confirm_guesses(candidates, base->state); !wrong.empty()) return wrong;
   }
   const Group group(log_, *base, candidates);
+  // Answers that make no entry have no claim to vouch for their base.
+  if (how == Base::kScouted && group.editors().empty()) how = Base::kGuessed;
   Sealed sealed;
   std::exception_ptr unsealed;
   VersionPtr head = base;
   const auto work = [&](size_t task) {
-    if (task == 1 && is_guess) head = log_.read_head();
+    if (task == 1 && how == Base::kGuessed) head = log_.read_head();
     // Not on the attempt after a wrong guess, where it could be a round trip of its own.
-    if (task == 2 && (is_guess || turns_.is_losing())) turns_.watch();
+    if (task == 2 && (how != Base::kRead || turns_.is_losing())) turns_.watch();
     if (task == 0 && !group.editors().empty()) try {
         // An attempt that is not the first has rivals about.
         sealed = seal(files_, base->state, group.state(), leftovers_,
                       {.preserves_data = group.preserves_data(),
                        .revives = group.revives(),
-                       .is_hurried = files_.store()->is_remote() && !is_guess});
+                       .is_hurried = files_.store()->is_remote() && how == Base::kRead});
       } catch (const Error&) {
         unsealed = std::current_exception();
       }
   };
   files_.each(3, work, /*worth_threads=*/false);
-  Deadline::current().check();  // The last moment to give up.
+  // The last moment to give up.
+  if (std::ranges::any_of(candidates, is_late)) return dismiss_late(candidates);
   if (!head->is(*base)) {
     sealed = {};
-    return attempt_on(head, /*is_guess=*/false, candidates);
+    return attempt_on(head, Base::kRead, candidates);
   }
   if (Members wrong = confirm_guesses(candidates, base->state); !wrong.empty()) return wrong;
   if (unsealed) std::rethrow_exception(unsealed);
@@ -180,6 +257,19 @@ Members Committer::attempt_on(VersionPtr base, bool is_guess, const Members& can
   // `base` was the head after every member's call began, so their answers stand on it.
   log_.sync(*base);
   return answer(group, base->number);
+}
+
+void Committer::call_scout(const Version& base, const Group& group, const State& next) {
+  if (!files_.store()->is_remote() || turns_.is_losing()) return;
+  const std::scoped_lock lock(mutex_);
+  if (queue_.size() + taken_.size() - group.members().size() < crowd) return;
+  // Those who cannot share this entry are the first of the next.
+  put_back({taken_.begin() + std::ssize(group.members()), taken_.end()});
+  taken_ = group.members();
+  Version expected = base;  // Under this number, since the search for ids can go no further.
+  expected.state = next;
+  expected_ = std::make_shared<const Version>(std::move(expected));
+  wake_next();
 }
 
 Members Committer::claim(const Version& base, const Group& group, Sealed& sealed) {
@@ -192,6 +282,7 @@ Members Committer::claim(const Version& base, const Group& group, Sealed& sealed
     leftovers_ = {};
   };
   sealed.entry.info = group.describe();
+  call_scout(base, group, sealed.state);
   try {
     if (!log_.claim(base, sealed.entry, sealed.state)) {
       for (Member* member : group.members()) ++member->outcome.info.attempts;

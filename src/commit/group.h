@@ -1,6 +1,7 @@
 // The writes that share one attempt at one log entry.
 #pragma once
 
+#include <condition_variable>
 #include <exception>
 #include <set>
 #include <vector>
@@ -17,10 +18,12 @@ struct Member : Submission {
   std::exception_ptr failure{};
   std::optional<int64_t> earlier_version{};  // Of the entry that has its ticket's id.
 
-  // Its attempt was ended by another's deadline. The next takes in no newcomer, who could end that
-  // too.
-  bool was_let_down = false;
+  // Its next attempt takes in no newcomer: its files are written, or else its last attempt was
+  // ended by another's deadline, as a newcomer's could end that too.
+  bool is_in_closed_group = false;
+  VersionPtr head_seen{};  // By a scout, during its call.
 
+  std::condition_variable woken{};
   enum class Stage : uint8_t { kQueued, kInAttempt, kAnswered } stage = Stage::kQueued;
 
   bool has_edit() const { return outcome.committed; }

@@ -131,9 +131,16 @@ Placement write_draft(const Files& files, const Layout& layout, const arrow::Tab
   // Now, so that a bad value fails this write and not the whole group that is packed with it.
   require_partitionable(rows, layout.partition_columns);
   const uint64_t id = files.runtime().random();
-  auto file = std::make_shared<const File>(File{.id = {.high = id, .low = hash_word(id)},
+  const auto file = std::make_shared<File>(File{.id = {.high = id, .low = hash_word(id)},
                                                 .rows = static_cast<uint64_t>(rows.num_rows()),
                                                 .draft = std::make_shared<Draft>(deep_copy(rows))});
+  // Each member of a group looks for its keys in the drafts of all those before it.
+  if (file->rows <= kMaxShortHashes) {
+    delta::KeyHashes hashes;
+    for (const Key& key : layout.indexes)
+      hashes[key.signature_hash()] = short_hashes(*files.keys(file, key));
+    file->info.key_hashes = std::make_shared<const delta::KeyHashes>(std::move(hashes));
+  }
   return {{{file, file->all_rows()}}};
 }
 

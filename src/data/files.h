@@ -64,6 +64,9 @@ class Files {
   std::vector<Match> find(const FilePtr& file, const Key& key, const SortedKeys& probes) const;
   // The keys of all the file's rows.
   SortedKeysPtr keys(const FilePtr& file, const Key& key) const;
+  SortedKeysPtr keys_within(const FilePtr& file, const Key& key, const KeyRange& range) const;
+  // About every `step`-th of them.
+  std::vector<KeyRange::Bound> sample_keys(const FilePtr& file, const Key& key, size_t step) const;
   // For a file that has no index of the key inside it: writes one beside it.
   void index_beside(const FilePtr& file, const Key& key) const;
   // Whether it has one, in either place.

@@ -35,6 +35,8 @@ std::string sidecar_signature(const File& file, const Key& key) {
   return key.signature() + Files::sidecar_stem(file);
 }
 
+Keys all_keys(const IndexReader& index, const ReadRanges& read) { return index.keys(read); }
+
 // An index, and the object that it is in.
 struct OpenIndex {
   std::string object;
@@ -130,8 +132,24 @@ std::vector<Match> Files::find(const FilePtr& file, const Key& key,
 }
 
 SortedKeysPtr Files::keys(const FilePtr& file, const Key& key) const {
-  auto keys = with_index(*file, key, std::mem_fn(&IndexReader::keys));
+  auto keys = with_index(*file, key, all_keys);
   return keys ? std::make_shared<const SortedKeys>(std::move(*keys)) : keys_from_columns(file, key);
+}
+
+SortedKeysPtr Files::keys_within(const FilePtr& file, const Key& key, const KeyRange& range) const {
+  auto keys = with_index(*file, key, [&](const IndexReader& index, const ReadRanges& read) {
+    return index.keys(read, range);
+  });
+  return keylake::keys_within(
+      keys ? std::make_shared<const SortedKeys>(std::move(*keys)) : keys_from_columns(file, key),
+      range);
+}
+
+std::vector<KeyRange::Bound> Files::sample_keys(const FilePtr& file, const Key& key,
+                                                size_t step) const {
+  auto sample = with_index(
+      *file, key, [&](const IndexReader& index, const ReadRanges&) { return index.sample(step); });
+  return sample ? std::move(*sample) : sample_of(keys_from_columns(file, key)->keys(), step);
 }
 
 SortedKeysPtr Files::keys_from_columns(const FilePtr& file, const Key& key) const {

@@ -1,5 +1,6 @@
 #include "data/ipc.h"
 
+#include <arrow/array/array_base.h>
 #include <arrow/array/data.h>
 #include <arrow/buffer.h>
 #include <arrow/io/memory.h>
@@ -8,6 +9,8 @@
 #include <arrow/memory_pool.h>
 #include <arrow/record_batch.h>
 #include <arrow/table.h>
+
+#include "base/fail.h"
 
 namespace keylake {
 namespace {
@@ -50,7 +53,12 @@ TablePtr from_ipc(std::string_view bytes) {
       throw InvalidArgument("there are more rows than their bytes allow");
     left -= batch->num_rows();
     for (const auto& column : batch->column_data()) require_short(*column, most);
-    check(batch->ValidateFull());
+    check(batch->Validate());
+    for (int i = 0; i < batch->num_columns(); ++i) {
+      if (const auto status = batch->column(i)->ValidateFull(); !status.ok())
+        fail<InvalidArgument>("column '{}' is malformed: {}", batch->column_name(i),
+                              status.message());
+    }
   }
   return must(arrow::Table::FromRecordBatches((*reader)->schema(), *batches));
 }

@@ -12,11 +12,11 @@
 namespace keylake {
 namespace {
 
-// Sorted keys beyond this are dropped, and read back when they are needed.
-constexpr uint64_t kMaxKeyBytes = 192 << 20;
 constexpr uint64_t kMaxRows = std::numeric_limits<Position>::max() - 1;
 // Of a chunk that is made of several stored files.
-constexpr uint64_t kStoredChunkRows = 2 << 20;
+constexpr uint64_t kStoredChunkRows = 1 << 20;
+// Their keys cost no sort to read back, so few are held.
+constexpr uint64_t kStoredKeyBytes = 16 << 20;
 
 void require_countable(uint64_t rows) {
   if (rows > kMaxRows)
@@ -48,7 +48,11 @@ Source::Source(const Files& files, Layout layout, const RowStream& stream, std::
 }
 
 Source::Source(const Files& files, Layout layout, const Rows& stored, std::optional<Key> key)
-    : files_(files), layout_(std::move(layout)), key_(std::move(key)), files_are_runs_(true) {
+    : files_(files),
+      layout_(std::move(layout)),
+      key_(std::move(key)),
+      max_key_bytes_(kStoredKeyBytes),
+      is_stored_(true) {
   std::vector<Position> outranked;
   for (const auto& [file, positions] : stored) {
     require_countable(size() + file->rows);
@@ -69,7 +73,7 @@ Source::Source(const Files& files, Layout layout, const Rows& stored, std::optio
 
 Source::Source(const Files& files, Layout layout, const std::vector<Placement>& placements,
                std::optional<Key> key)
-    : files_(files), layout_(std::move(layout)), key_(std::move(key)), files_are_runs_(true) {
+    : files_(files), layout_(std::move(layout)), key_(std::move(key)), is_stored_(true) {
   for (const Placement& placement : placements) {
     RowSet numbers;
     uint64_t rows = 0;
@@ -77,8 +81,7 @@ Source::Source(const Files& files, Layout layout, const std::vector<Placement>& 
       if (some.empty() || some.size() != file->rows)
         fail<InvalidArgument>("the staged file {} has other rows than it is said to",
                               file->info.path);
-      files_are_runs_ =
-          files_are_runs_ && some == RowSet::range(some.nth(0), some.nth(0) + some.size());
+
       numbers = numbers | some;
       rows += some.size();
     }
@@ -97,10 +100,10 @@ std::vector<Placement> Source::placements() const {
 }
 
 void Source::keep_keys(Chunk& chunk, const std::function<SortedKeysPtr()>& keys) {
-  if (!key_ || key_bytes_ >= kMaxKeyBytes) return;
+  if (!key_ || key_bytes_ >= max_key_bytes_) return;
   SortedKeysPtr sorted = keys();
   key_bytes_ += sorted->memory_bytes();
-  if (key_bytes_ < kMaxKeyBytes || chunk.first_row == 0) chunk.keys = std::move(sorted);
+  if (key_bytes_ < max_key_bytes_ || chunk.first_row == 0) chunk.keys = std::move(sorted);
 }
 
 void Source::add_chunk(const TablePtr& rows, bool as_draft) {
@@ -194,18 +197,16 @@ SortedKeysPtr Source::keys(size_t chunk) const {
 }
 
 SortedKeysPtr Source::read_keys(const Chunk& chunk) const {
-  if (!files_are_runs_) {
+  if (!is_stored_) {
     return std::make_shared<const SortedKeys>(
         key().encode(*read(chunk, RowSet::range(0, chunk.rows), key().indexed_columns())));
   }
   const std::vector<Placement::Part>& parts = chunk.placement.parts;
   std::vector<SortedKeysPtr> sets(parts.size());
-  std::vector<Position> offsets(parts.size());
-  files_.each(parts.size(), [&](size_t i) {
-    sets[i] = files_.keys(parts[i].file, key());
-    offsets[i] = parts[i].rows.nth(0);
-  });
-  return join_keys(std::move(sets), offsets);
+  files_.each(parts.size(), [&](size_t i) { sets[i] = files_.keys(parts[i].file, key()); });
+  if (sets.size() == 1) return sets.front();
+  return join_keys(std::move(sets),
+                   [&](size_t i, Position position) { return parts[i].rows.nth(position); });
 }
 
 std::vector<Match> Source::find(size_t chunk, const SortedKeys& probes) const {
@@ -225,6 +226,45 @@ std::vector<Match> Source::find(size_t chunk, const SortedKeys& probes) const {
   }
   for (Match& match : matches) match.found += wanted.first_row;
   return matches;
+}
+
+bool Source::needs_slices() const {
+  const auto is_ours = [&](const Key& index) { return index.signature() == key().signature(); };
+  const bool has_indexes = is_stored_ || std::ranges::any_of(layout_.indexes, is_ours);
+  return has_indexes && layout_.folder.empty() &&
+         std::ranges::any_of(chunks_, [](const Chunk& chunk) { return !chunk.keys; });
+}
+
+void Source::for_each_slice(const std::function<void(const SortedKeys&)>& visit) const {
+  constexpr size_t kKeysPerSample = 4096;
+  constexpr size_t kSamplesPerSlice = 256;
+  std::vector<const Placement::Part*> parts;
+  std::vector<Position> first_rows;
+  for (const Chunk& chunk : chunks_) {
+    for (const Placement::Part& part : chunk.placement.parts) {
+      parts.push_back(&part);
+      first_rows.push_back(chunk.first_row);
+    }
+  }
+  std::vector<std::vector<KeyRange::Bound>> samples(parts.size());
+  files_.each(parts.size(), [&](size_t i) {
+    samples[i] = files_.sample_keys(parts[i]->file, key(), kKeysPerSample);
+  });
+  std::vector<KeyRange::Bound> bounds;
+  for (auto& some : samples) std::ranges::move(std::exchange(some, {}), std::back_inserter(bounds));
+  std::ranges::sort(bounds);
+
+  KeyRange range;
+  for (size_t next = kSamplesPerSlice; next < bounds.size() + kSamplesPerSlice;
+       next += kSamplesPerSlice) {
+    range = {range.high, next < bounds.size() ? std::optional(bounds[next]) : std::nullopt};
+    std::vector<SortedKeysPtr> sets(parts.size());
+    files_.each(parts.size(),
+                [&](size_t i) { sets[i] = files_.keys_within(parts[i]->file, key(), range); });
+    visit(*join_keys(std::move(sets), [&](size_t i, Position position) {
+      return first_rows[i] + parts[i]->rows.nth(position);
+    }));
+  }
 }
 
 }  // namespace keylake

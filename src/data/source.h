@@ -66,6 +66,11 @@ class Source {
   // Every pair of a probe and a row of the chunk with that key; `found` is the row's number.
   std::vector<Match> find(size_t chunk, const SortedKeys& probes) const;
 
+  // Whether it holds too few of its keys to compare chunks in memory, and its files have indexes.
+  bool needs_slices() const;
+  // Visits all the keys, a range at a time, with the numbers of their rows as positions.
+  void for_each_slice(const std::function<void(const SortedKeys&)>& visit) const;
+
  private:
   struct Chunk {
     Position first_row;
@@ -86,9 +91,11 @@ class Source {
   Layout layout_;
   std::optional<Key> key_;
   std::vector<Chunk> chunks_;
+  // Sorted keys beyond this are dropped, and read back when they are needed.
+  uint64_t max_key_bytes_ = 192 << 20;
   uint64_t key_bytes_ = 0;
   RowSet outranked_;
-  bool files_are_runs_ = false;  // Each holds consecutive rows, so its index gives their keys.
+  bool is_stored_ = false;
 };
 
 }  // namespace keylake

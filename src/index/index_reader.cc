@@ -271,18 +271,23 @@ std::vector<Match> IndexReader::find(const SortedKeys& probes, const ReadRanges&
   return Search<Word>(*this, probes, read).run();
 }
 
-Keys IndexReader::keys(const ReadRanges& read) const {
-  RawVector<char> blocks(block_offsets_.back());
-  RangeRead range{.offset = 0, .into = blocks};
-  fetch({&range, 1}, read);
+Keys IndexReader::keys(const ReadRanges& read, const KeyRange& range) const {
+  // Block b holds keys from fence b to fence b + 1, both included.
+  const std::pair<size_t, size_t> fences = range.within(fences_);
+  const size_t first = std::max<size_t>(fences.first, 1) - 1;
+  const size_t end = std::max(first, std::min(fences.second, block_offsets_.size() - 1));
+  RawVector<char> blocks(block_offsets_[end] - block_offsets_[first]);
+  RangeRead stored{.offset = block_offsets_[first], .into = blocks};
+  if (!blocks.empty()) fetch({&stored, 1}, read);
   Keys keys;
   std::vector<size_t> text_ends;
   const auto decode = [&]<class Key>(const RawVector<Key>& /*fences*/) {
     auto& values = keys.values.emplace<RawVector<Key>>();
-    for (size_t number = 0; number + 1 < block_offsets_.size(); ++number) {
+    for (size_t number = first; number < end; ++number) {
       const uint64_t start = block_offsets_[number];
       Block block(*this, number,
-                  bytes_of(blocks).substr(start, block_offsets_[number + 1] - start));
+                  bytes_of(blocks).substr(start - block_offsets_[first],
+                                          block_offsets_[number + 1] - start));
       KeyCursor<Key> cursor(block.in, block.count);
       for (size_t i = 0; i < block.count; ++i) {
         values.push_back(cursor.next());

@@ -26,8 +26,12 @@ class IndexReader {
   // Every pair of a probe and an equal key of the index.
   std::vector<Match> find(const SortedKeys& probes, const ReadRanges& read) const;
 
-  // All of them.
-  Keys keys(const ReadRanges& read) const;
+  // Those in the range, and any others that share their blocks.
+  Keys keys(const ReadRanges& read, const KeyRange& range = {}) const;
+  // About every `step`-th key, with no read.
+  std::vector<KeyRange::Bound> sample(size_t step) const {
+    return sample_of(fences_, std::max<size_t>(step / kKeysPerIndexBlock, 1));
+  }
 
   // Reads and tests the filter, which few look-ups would not.
   void load_filter(const ReadRanges& read) const { filter_for(place_.length, read); }

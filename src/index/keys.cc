@@ -8,6 +8,9 @@
 namespace keylake {
 namespace {
 
+template <class Key>
+using Owned = std::conditional_t<std::is_same_v<Key, Word>, Word, std::string>;
+
 template <class T>
 void reorder(RawVector<T>& values, const RawVector<SortItem>& order) {
   if (values.empty()) return;
@@ -26,6 +29,25 @@ size_t gallop(const RawVector<Key>& keys, size_t from, const Key& key) {
 }
 
 }  // namespace
+
+std::pair<size_t, size_t> KeyRange::within(const Keys& sorted) const {
+  const auto find = [&]<class Key>(const RawVector<Key>& values) {
+    const auto place = [&](const Bound& bound) -> size_t {
+      return std::ranges::lower_bound(values, Key(std::get<Owned<Key>>(bound))) - values.begin();
+    };
+    return std::pair(low ? place(*low) : 0, high ? place(*high) : values.size());
+  };
+  return std::visit(find, sorted.values);
+}
+
+std::vector<KeyRange::Bound> sample_of(const Keys& keys, size_t step) {
+  std::vector<KeyRange::Bound> sample;
+  const auto take = [&]<class Key>(const RawVector<Key>& values) {
+    for (size_t i = 0; i < values.size(); i += step) sample.emplace_back(Owned<Key>(values[i]));
+  };
+  std::visit(take, keys.values);
+  return sample;
+}
 
 SortedKeys::SortedKeys(Keys keys) : keys_(std::move(keys)), hashes_(keys_.size()) {
   RawVector<SortItem> order;
@@ -108,8 +130,25 @@ SortedKeysPtr keys_without(const SortedKeysPtr& all, const RowSet& excluded, Pos
   return {both, &both->second};
 }
 
-SortedKeysPtr join_keys(std::vector<SortedKeysPtr> sets, std::span<const Position> offsets) {
-  if (sets.size() == 1 && offsets.front() == 0) return sets.front();
+SortedKeysPtr keys_within(const SortedKeysPtr& all, const KeyRange& range) {
+  const Keys& given = all->keys();
+  const std::pair<size_t, size_t> ends = range.within(given);
+  const auto cut = [&]<class Values>(const Values& values) {
+    return values.empty() ? Values()
+                          : Values(values.data() + ends.first, values.data() + ends.second);
+  };
+  Keys kept;
+  std::visit([&](const auto& values) { kept.values = cut(values); }, given.values);
+  kept.positions = cut(given.positions);
+  kept.sequences = cut(given.sequences);
+  // Its texts point into the storage of `all`.
+  const auto both =
+      std::make_shared<const std::pair<SortedKeysPtr, SortedKeys>>(all, std::move(kept));
+  return {both, &both->second};
+}
+
+SortedKeysPtr join_keys(std::vector<SortedKeysPtr> sets,
+                        const std::function<Position(size_t, Position)>& number) {
   Keys all;
   for (size_t i = 0; i < sets.size(); ++i) {
     const Keys& some = sets[i]->keys();
@@ -118,7 +157,7 @@ SortedKeysPtr join_keys(std::vector<SortedKeysPtr> sets, std::span<const Positio
       std::ranges::copy(values, std::back_inserter(std::get<Values>(all.values)));
     };
     std::visit(append, some.values);
-    for (const Position position : some.positions) all.positions.push_back(offsets[i] + position);
+    for (const Position position : some.positions) all.positions.push_back(number(i, position));
     std::ranges::copy(some.sequences, std::back_inserter(all.sequences));
   }
   // Its texts point into the storage of the sets.

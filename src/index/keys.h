@@ -2,8 +2,11 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
+#include <optional>
 #include <span>
+#include <string>
 #include <string_view>
 #include <variant>
 #include <vector>
@@ -30,6 +33,20 @@ struct Keys {
 
   size_t size() const { return positions.size(); }
 };
+
+// The keys from `low` up to `high`. A bound that is absent is no bound.
+struct KeyRange {
+  using Bound = std::variant<Word, std::string>;
+
+  std::optional<Bound> low{};
+  std::optional<Bound> high{};
+
+  // Where it begins and ends among keys that ascend.
+  std::pair<size_t, size_t> within(const Keys& sorted) const;
+};
+
+// Every `step`-th of the keys, from the first.
+std::vector<KeyRange::Bound> sample_of(const Keys& keys, size_t step);
 
 // Two rows with one key.
 struct Match {
@@ -68,7 +85,11 @@ using SortedKeysPtr = std::shared_ptr<const SortedKeys>;
 // All but those whose positions, plus `offset`, are among `excluded`.
 SortedKeysPtr keys_without(const SortedKeysPtr& all, const RowSet& excluded, Position offset);
 
-// The keys of several sets of rows, numbered as one: each set's positions count from its offset.
-SortedKeysPtr join_keys(std::vector<SortedKeysPtr> sets, std::span<const Position> offsets);
+// Those in the range.
+SortedKeysPtr keys_within(const SortedKeysPtr& all, const KeyRange& range);
+
+// The keys of several sets of rows, as one. number(set, position) gives each row's new position.
+SortedKeysPtr join_keys(std::vector<SortedKeysPtr> sets,
+                        const std::function<Position(size_t, Position)>& number);
 
 }  // namespace keylake

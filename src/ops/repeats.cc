@@ -1,6 +1,7 @@
 #include "ops/repeats.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include <arrow/record_batch.h>
 #include <arrow/table.h>
@@ -10,36 +11,62 @@
 
 namespace keylake {
 
-RowSet superseded_rows(const Source& source, const Deadline& deadline) {
-  const std::vector<int64_t> sequences = source.sequences();
+namespace {
+
+// Of the rows with one key, the highest is kept.
+auto rank_of(const Source& source, Position row, int64_t sequence) {
+  return std::tuple(sequence, !source.outranked().contains(row), row);
+}
+
+// The positions of `sorted` count from `first`.
+RowSet superseded_among(const Source& source, const SortedKeys& sorted, Position first) {
+  const Keys& keys = sorted.keys();
+  const auto rank = [&](size_t i) {
+    return rank_of(source, first + keys.positions[i],
+                   keys.sequences.empty() ? 0 : keys.sequences[i]);
+  };
+  std::vector<Position> rows;
+  for (const auto [begin, end] : sorted.repeats()) {
+    const size_t best = std::ranges::max(std::views::iota(begin, end), {}, rank);
+    for (size_t i = begin; i < end; ++i) {
+      if (i != best) rows.push_back(first + keys.positions[i]);
+    }
+  }
+  return RowSet::of(rows);
+}
+
+RowSet superseded_by_chunks(const Source& source, const Deadline& deadline) {
+  const std::vector<int64_t> sequences =
+      source.chunk_count() > 1 ? source.sequences() : std::vector<int64_t>();
   const auto rank = [&](Position row) {
-    return std::tuple(sequences.empty() ? 0 : sequences[row], !source.outranked().contains(row),
-                      row);
+    return rank_of(source, row, sequences.empty() ? 0 : sequences[row]);
   };
   RowSet superseded;
   for (size_t chunk = 0; chunk < source.chunk_count(); ++chunk) {
     deadline.check();
     const Position first = source.first_row(chunk);
     SortedKeysPtr sorted = source.keys(chunk);
-    std::vector<Position> rows;
-    for (const auto [begin, end] : sorted->repeats()) {
-      const auto run = std::span(sorted->keys().positions).subspan(begin, end - begin);
-      const Position best =
-          std::ranges::max(run, {}, [&](Position row) { return rank(first + row); });
-      for (const Position row : run) {
-        if (row != best) rows.push_back(first + row);
-      }
-    }
-    superseded = superseded | RowSet::of(rows);
+    superseded = superseded | superseded_among(source, *sorted, first);
     if (chunk > 0) sorted = keys_without(sorted, superseded, first);
     for (size_t earlier = 0; earlier < chunk; ++earlier) {
-      rows.clear();
-      for (const Match& match : source.find(earlier, *sorted)) {
+      std::vector<Position> rows;
+      for (const Match& match : source.find(earlier, *sorted))
         rows.push_back(std::ranges::min(match.found, first + match.probe, {}, rank));
-      }
       superseded = superseded | RowSet::of(rows);
     }
   }
+  return superseded;
+}
+
+}  // namespace
+
+RowSet superseded_rows(const Source& source, const Deadline& deadline) {
+  if (!source.needs_slices()) return superseded_by_chunks(source, deadline);
+  RowSet superseded;
+  source.for_each_slice([&](const SortedKeys& slice) {
+    deadline.check();
+    superseded = superseded | superseded_among(source, slice, 0);
+  });
   return superseded;
 }
 

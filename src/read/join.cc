@@ -2,30 +2,7 @@
 
 #include <algorithm>
 
-#include "index/short_hashes.h"
-
 namespace keylake {
-namespace {
-
-// The numbers of the files that their hashes in the log leave in doubt.
-std::vector<size_t> not_ruled_out(const std::vector<FilePtr>& files, const Key& key,
-                                  const SortedKeys& probes) {
-  // With more probes, hashes would collide too often to rule much out.
-  constexpr size_t kMaxProbes = 128 << 10;
-  std::optional<ShortHashSet> sought;
-  std::vector<size_t> suspects;
-  for (size_t i = 0; i < files.size(); ++i) {
-    const auto& hashes = files[i]->info.key_hashes;
-    if (hashes && probes.size() <= kMaxProbes && hashes->contains(key.signature_hash())) {
-      if (!sought) sought.emplace(probes);
-      if (!sought->may_share(hashes->at(key.signature_hash()))) continue;
-    }
-    suspects.push_back(i);
-  }
-  return suspects;
-}
-
-}  // namespace
 
 FileRows FileMatches::found() const {
   std::vector<Position> positions(matches.size());
@@ -35,9 +12,9 @@ FileRows FileMatches::found() const {
 
 std::vector<FileMatches> Join::live(const FileSet& files) {
   std::vector<FilePtr> unmet;
-  for (const auto& [before, after] : FileSet::diff(met_, files)) {
-    if (after && !before && !by_file_.contains(after->file->id)) unmet.push_back(after->file);
-  }
+  files.for_each_since(met_, [&](const LiveFile& live) {
+    if (!is_ruled_out(*live.file) && !by_file_.contains(live.file->id)) unmet.push_back(live.file);
+  });
   if (!unmet.empty()) search(unmet);
   met_ = files;
   std::vector<LiveFile> candidates;
@@ -69,6 +46,19 @@ std::vector<Position> Join::probes_of(const FileRows& rows) const {
   return numbers;
 }
 
+bool Join::is_ruled_out(const File& file) {
+  // With more probes, hashes would collide too often to rule much out.
+  constexpr size_t kMaxProbes = 128 << 10;
+  if (!file.info.key_hashes || probes_.first_rows.size() != 1) return false;
+  const auto hashes = file.info.key_hashes->find(probes_.key.signature_hash());
+  if (hashes == file.info.key_hashes->end()) return false;
+  if (!std::exchange(has_hashed_, true)) {
+    if (const SortedKeysPtr probes = probes_.keys(0); probes->size() <= kMaxProbes)
+      sought_.emplace(*probes);
+  }
+  return sought_ && !sought_->may_share(hashes->second);
+}
+
 void Join::search(const std::vector<FilePtr>& unmet) {
   constexpr size_t kParallelProbes = 2000;
   std::vector<std::vector<Match>> found(unmet.size());
@@ -82,7 +72,7 @@ void Join::search(const std::vector<FilePtr>& unmet) {
       }
     };
     std::vector<size_t> stored;
-    for (const size_t i : not_ruled_out(unmet, probes_.key, *probes))
+    for (size_t i = 0; i < unmet.size(); ++i)
       unmet[i]->draft ? search_file(i) : stored.push_back(i);
     files_.each(
         stored.size(), [&](size_t i) { search_file(stored[i]); },

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "data/source.h"
+#include "index/short_hashes.h"
 #include "state/file_set.h"
 
 namespace keylake {
@@ -32,6 +33,8 @@ class Join {
   std::vector<Position> probes_of(const FileRows& rows) const;
 
  private:
+  // By the hashes of its keys, if it has them.
+  bool is_ruled_out(const File& file);
   void search(const std::vector<FilePtr>& unmet);
 
   const Files& files_;
@@ -40,6 +43,8 @@ class Join {
   std::unordered_map<FileId, std::vector<Match>, FileId::Hash>
       by_file_;  // Those that have a match.
   FileSet met_;  // All of these have been searched.
+  bool has_hashed_ = false;
+  std::optional<ShortHashSet> sought_;
 };
 
 }  // namespace keylake

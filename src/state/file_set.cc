@@ -58,6 +58,19 @@ NodePtr assign(const NodePtr& node, int depth, const FileId& id, const LiveFile*
   return copy;
 }
 
+void visit_new(const NodePtr& before, const NodePtr& after, int depth,
+               const std::function<void(const LiveFile&)>& visit) {
+  if (before == after) return;
+  if (is_branch(before) && is_branch(after)) {
+    for (size_t i = 0; i < kFanOut; ++i)
+      visit_new(before->children[i], after->children[i], depth + 1, visit);
+    return;
+  }
+  visit_all(after, [&](const LiveFile& now) {
+    if (find_in(before.get(), depth, now.file->id) == nullptr) visit(now);
+  });
+}
+
 void compare(const NodePtr& before, const NodePtr& after, int depth, std::vector<FileChange>& out) {
   if (before == after) return;
   if (is_branch(before) && is_branch(after)) {
@@ -84,6 +97,11 @@ const LiveFile* FileSet::find(const FileId& id) const { return find_in(root_.get
 
 void FileSet::for_each(const std::function<void(const LiveFile&)>& visit) const {
   visit_all(root_, visit);
+}
+
+void FileSet::for_each_since(const FileSet& earlier,
+                             const std::function<void(const LiveFile&)>& visit) const {
+  visit_new(earlier.root_, root_, 0, visit);
 }
 
 std::vector<LiveFile> FileSet::in_order() const {

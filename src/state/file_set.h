@@ -33,6 +33,9 @@ class FileSet {
   const LiveFile* find(const FileId& id) const;
   // In no order.
   void for_each(const std::function<void(const LiveFile&)>& visit) const;
+  // The same for those that `earlier` lacks.
+  void for_each_since(const FileSet& earlier,
+                      const std::function<void(const LiveFile&)>& visit) const;
   // In order of arrival.
   std::vector<LiveFile> in_order() const;
 

@@ -9,6 +9,7 @@ from hypothesis import HealthCheck, settings
 import engines
 import keylake
 import minio_server
+from commit_service import Service
 from proxy import Proxy
 from support import MANUAL, PAIRS
 
@@ -49,18 +50,19 @@ def partitioned(request):
 def pytest_generate_tests(metafunc):
     if "place" in metafunc.fixturenames:
         only = [name for name in ("disk", "s3") if metafunc.definition.get_closest_marker(name)]
-        metafunc.parametrize("place", only or ["disk", "s3"])
+        served = ["service"] if metafunc.definition.get_closest_marker("served") else []
+        metafunc.parametrize("place", only or ["disk", "s3", *served])
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """On S3, two of the four layouts stand for all. One worker runs all that needs Spark,
-    and one all that needs Ray."""
+    """Away from the disk, two of the four layouts stand for all. One worker runs all that needs
+    Spark, and one all that needs Ray."""
 
     def is_spare(item):
         given = item.callspec.params if hasattr(item, "callspec") else {}
         layout = given.get("vectors"), given.get("partitioned")
-        return given.get("place") == "s3" and layout in [(True, False), (False, True)]
+        return given.get("place", "disk") != "disk" and layout in [(True, False), (False, True)]
 
     items[:] = [item for item in items if not is_spare(item)]
     for item in items:
@@ -107,13 +109,24 @@ def new_uri(request, tmp_path, place):
     return lambda: f"{root}/table{next(numbers)}"
 
 
+@pytest.fixture(scope="session")
+def connect_to(tmp_path_factory):
+    """Opens a table on the disk again, by way of one service."""
+    root = tmp_path_factory.getbasetemp()
+    with Service(root, "--no-sync") as service:
+        yield lambda table: keylake.connect(
+            service.address, os.path.relpath(table.uri, root), durable=False
+        )
+
+
 @pytest.fixture
-def new_table(new_uri):
+def new_table(request, new_uri, place):
     """Makes tables in fresh places, without fsync, whose only commits are the test's."""
 
     def make(schema=PAIRS, primary_key="id", **options):
         options["properties"] = MANUAL | options.get("properties", {})
-        return keylake.create(new_uri(), schema, primary_key, **({"durable": False} | options))
+        table = keylake.create(new_uri(), schema, primary_key, **({"durable": False} | options))
+        return request.getfixturevalue("connect_to")(table) if place == "service" else table
 
     return make
 

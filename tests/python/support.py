@@ -8,15 +8,14 @@ from pathlib import Path
 
 import pyarrow as pa
 
-import keylake
+import commit_service
 import objects
 
 PAIRS = pa.schema([("id", pa.int64()), ("v", pa.string())])
 MANUAL = {"keylake.autoCompact": "false"}
 AUTOMATIC = {"keylake.autoCompact": "true"}
 REPOSITORY = Path(__file__).parents[2]
-# Built beside the package under test.
-COMMAND = Path(keylake.__file__).parents[2] / "cli" / "keylake"
+COMMAND = commit_service.COMMAND
 
 
 def pairs(*rows):

@@ -5,6 +5,8 @@ import pytest
 import keylake
 from support import actions, content, counts, in_both_orders, pairs
 
+pytestmark = pytest.mark.served
+
 
 def test_a_counter_applies_only_above_the_last(table):
     receipts = [table.insert(pairs((1, "a")), txn=("job", number)) for number in (2, 2, 1)]

@@ -6,6 +6,8 @@ import pytest
 import keylake
 from support import content, counts, in_both_orders, pairs, spoil_rows, stream
 
+pytestmark = pytest.mark.served
+
 PEOPLE = pa.schema({"id": pa.int64(), "email": pa.string(), "n": pa.int64()})
 
 

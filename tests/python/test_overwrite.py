@@ -11,6 +11,8 @@ import keylake
 import objects
 from support import PAIRS, content, counts, eventually, in_both_orders, pairs, stored_files, stream
 
+pytestmark = pytest.mark.served
+
 DAYS = [(1, "d1"), (2, "d1"), (3, "d2")]
 
 

@@ -19,7 +19,7 @@ import keylake
 from commit_service import Service
 from minio_server import BUCKET
 from relay import Relay, cut_once
-from support import COMMAND, MANUAL, PAIRS, content, eventually, pairs
+from support import COMMAND, MANUAL, PAIRS, content, eventually, pairs, stored_files
 
 MARKER = "look for this"
 
@@ -246,8 +246,8 @@ def test_two_services_killed_in_turn_under_load_with_replies_dropped(minio, stac
     relays = [stack.enter_context(Relay(service.port)) for service in services]
     chance, dropped = random.Random(0), []
     for relay in relays:
-        relay.to_client = lambda piece: not (
-            is_receipt(piece) and chance.random() < 0.1 and not dropped.append(piece)
+        relay.to_client = lambda piece: (
+            not (is_receipt(piece) and chance.random() < 0.1 and not dropped.append(piece))
         )
     addresses, stop = [relay.address for relay in relays], tmp_path / "stop"
     with ProcessPoolExecutor(3, multiprocessing.get_context("spawn")) as pool:
@@ -268,3 +268,30 @@ def test_two_services_killed_in_turn_under_load_with_replies_dropped(minio, stac
     versions = {s["commit_id"]: c["version"] for c in table.history() for s in c["statements"]}
     assert all(versions[commit_id] == version for _, commit_id, version in writes)
     table.verify()
+
+
+@pytest.mark.parametrize("loses", [False, True])
+def test_a_crowd_has_its_files_written_during_the_claim_before_its_own(serve, proxy, direct, loses):
+    service, crowd = serve(), 30
+    table = keylake.connect(service.address, "t")
+    table.insert(pairs(*((key, "0") for key in range(crowd))))
+    upload, claim = faults.Held(cut_off=False), faults.Held(cut_off=False)
+    rules = faults.nth(0, upload, lambda each: each.verb == "PUT"), faults.first_claim(claim)
+    proxy.rule = lambda exchange: rules[0](exchange) or rules[1](exchange)
+    with ThreadPoolExecutor(crowd + 1) as pool:
+        writes = [pool.submit(table.update, {"v": "v || 'a'"})]
+        assert upload.arrived.wait(30)
+        writes += [pool.submit(table.update, {"v": "v || 'b'"}, f"id = {n}") for n in range(crowd)]
+        assert eventually(lambda: queue_of(service) == crowd + 1)
+        files = len(stored_files(direct))
+        upload.land()
+        assert eventually(lambda: len(stored_files(direct)) == files + 2)
+        if loses:
+            direct.update({"v": "v || 'r'"})
+        proxy.take_log()
+        claim.land()
+        assert sum(write.result().updated for write in writes) == 2 * crowd
+    values = {"".join(sorted(value)) for _, value in content(direct)}
+    assert values == {"0abr" if loses else "0ab"}
+    if not loses:
+        assert [each.is_claim for each in proxy.take_log() if each.verb == "PUT"] == [True]

@@ -231,3 +231,22 @@ def test_a_file_that_is_absent_or_not_parquet_is_named(new_table):
         table.add_files("absent.parquet")
     with pytest.raises(keylake.InvalidArgument, match=r"notes\.parquet.*not a Parquet file"):
         table.add_files("notes.parquet")
+
+
+@pytest.mark.disk
+@pytest.mark.parametrize("text", [False, True])
+def test_repeats_among_more_keys_than_are_held_cost_one_read_of_the_indexes(new_table, text):
+    def rows(keys, part):
+        ids = pa.array(keys)
+        return pa.table({"id": ids.cast(pa.string()) if text else ids, "part": [part] * len(keys)})
+
+    each, parts = 550_000, 4
+    table = new_table(rows([0], 0).schema)
+    staged = [table.stage(rows(range(n, parts * each, parts), n)) for n in range(parts)]
+    repeated = range(0, parts * each, 1001)
+    staged.insert(2, table.stage(rows(repeated, 9)))
+    cost = spent(table, lambda: table.commit(staged, on_duplicate="last"))
+    assert table.count() == parts * each
+    kept = table.to_arrow("id", "part = 9")["id"].cast(pa.int64()).to_pylist()
+    assert sorted(kept) == [key for key in repeated if key % parts < 2]
+    assert cost["bytes_read"] < 2 * sum(file["index_bytes"] for file in table.files())

@@ -7,6 +7,8 @@ import keylake
 import objects
 from support import content, counts, is_untouched, pairs, tuples
 
+pytestmark = pytest.mark.served
+
 
 def test_writes_commit_together_and_are_seen_only_inside_until_then(table):
     table.insert(pairs((1, "a"), (2, "b")))
