@@ -8,7 +8,7 @@
 
 namespace keylake {
 
-enum class Fact : uint8_t { kFooter, kIndex, kIndexPages, kKeys, kVector };
+enum class Fact : uint8_t { kFooter, kIndex, kIndexPages, kKeys, kVector, kKeyBounds };
 
 // The time and size tell apart two tables that had one folder and one file name in turn.
 // That of kFooter also names the indexes of adopted files, which a change to it would orphan.

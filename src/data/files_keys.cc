@@ -4,7 +4,11 @@
 #include "data/facts.h"
 #include "data/files.h"
 #include "data/paged_range.h"
+#include "data/row_streams.h"
+#include "data/scalar_text.h"
+#include "data/types.h"
 #include "delta/paths.h"
+#include "delta/stats.h"
 #include "index/index_reader.h"
 #include "index/index_writer.h"
 
@@ -36,6 +40,36 @@ std::string sidecar_signature(const File& file, const Key& key) {
 }
 
 Keys all_keys(const IndexReader& index, const ReadRanges& read) { return index.keys(read); }
+
+// Two keys that all of the file's lie between, by its statistics; or none.
+SortedKeysPtr bounds_of(const File& file, const Key& key) {
+  const delta::Field& column = key.columns().front();
+  const delta::KnownStats known = delta::parse_column_stats(file.info.stats, column.stored_name());
+  const SchemaPtr schema = stored_schema(key.columns());
+  arrow::ArrayVector ends;
+  for (const auto& text : {known.min, known.max}) {
+    if (const auto end = text ? parse_scalar(*text, schema->field(0)->type()) : nullptr)
+      ends.push_back(repeated(*end, 1)->chunk(0));
+  }
+  const auto values = std::make_shared<arrow::ChunkedArray>(ends, schema->field(0)->type());
+  return std::make_shared<const SortedKeys>(key.encode(*arrow::Table::Make(schema, {values})));
+}
+
+// Compaction gives large files ranges of keys that do not overlap, so this spares a look-up the
+// indexes of nearly all. Only our own statistics are believed.
+bool may_hold(Cache& cache, const File& file, const Key& key, const SortedKeys& probes) {
+  constexpr uint64_t kLargeRows = 64 << 10;
+  if (file.rows < kLargeRows || key.columns().size() != 1 || !file.info.tags.contains(key.tag()))
+    return true;
+  const auto bounds = cache.get<SortedKeys>(cache_key(file, Fact::kKeyBounds, key.signature_hash()),
+                                            [&] { return bounds_of(file, key); });
+  const auto has_probe_between = [&]<class Values>(const Values& ends) {
+    const auto& sought = std::get<Values>(probes.keys().values);
+    const auto first = std::ranges::lower_bound(sought, ends.front());
+    return first != sought.end() && *first <= ends.back();
+  };
+  return bounds->size() != 2 || std::visit(has_probe_between, bounds->keys().values);
+}
 
 // An index, and the object that it is in.
 struct OpenIndex {
@@ -125,6 +159,7 @@ SortedKeysPtr Files::keys_from_index(const File& file, const Key& key) const {
 
 std::vector<Match> Files::find(const FilePtr& file, const Key& key,
                                const SortedKeys& probes) const {
+  if (!may_hold(*cache_, *file, key, probes)) return {};
   auto matches = with_index(*file, key, [&](const IndexReader& index, const ReadRanges& read) {
     return index.find(probes, read);
   });

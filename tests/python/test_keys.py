@@ -8,7 +8,7 @@ import pyarrow as pa
 import pytest
 
 import keylake
-from support import content, counts, eventually, pairs, stored_files, stream, tuples
+from support import content, counts, eventually, pairs, spent, stored_files, stream, tuples
 
 
 def test_upsert_replaces_and_adds(table):
@@ -174,3 +174,17 @@ def test_a_write_that_changes_nothing_makes_no_version(table):
     for receipt in (table.upsert([]), table.upsert(pairs()), table.delete(keys=[7])):
         assert (receipt.version, receipt.commit_id) == (1, "")
     assert table.version == 1
+
+
+@pytest.mark.disk
+@pytest.mark.parametrize("spell", [int, "{:070}".format, "{:06}".format])
+def test_a_look_up_opens_only_the_large_files_whose_range_has_its_key(new_table, spell):
+    each = 70_000
+    table = new_table(pa.table({"id": [spell(0)]}).schema)
+    for part in range(3):
+        table.insert(pa.table({"id": [spell(part * each + n) for n in range(each)]}))
+    ends = [spell(part * each + n) for part in range(3) for n in (0, each - 1)]
+    assert [table.get([key]).num_rows for key in ends] == [1] * 6
+    table = keylake.open(table.uri)
+    cost = spent(table, lambda: table.get([spell(3 * each)]))
+    assert (cost["index_reads"] == 0) == (len(str(spell(0))) < 64)

@@ -235,15 +235,11 @@ def in_transaction(table):
         lambda t: t.upsert(stream(events(range(1500), 3), events(range(900, 2000), 2))),
         lambda t: t.upsert(events(range(900), 2).drop_columns("day"), partial=True),
         lambda t: t.upsert(events(range(500, 1500), 2), delete_when="id % 2 = 0"),
-        lambda t: t.upsert(
-            events(range(900), 2).append_column("x", [[1] * 900]), merge_schema=True
-        ),
+        lambda t: t.upsert(events(range(900), 2).append_column("x", [[1] * 900]), merge_schema=1),
         lambda t: t.overwrite(events(range(0, 3000, 3), 0), where="day = 0"),
         lambda t: t.overwrite(events(range(900), 0), overwrite_schema=True, partition_by="seq"),
         lambda t: t.delete(keys=range(500, 1500)),
-        lambda t: (
-            t.merge(events(range(900), 7)).when_matched_update({"day": "source.seq"}).execute()
-        ),
+        lambda t: t.merge(events(range(900), 7)).when_matched_update({"day": "7"}).execute(),
         in_transaction,
     ],
 )
