@@ -18,6 +18,14 @@
 
 namespace keylake {
 
+namespace detail {
+struct Access;
+class Handle;
+class Host;
+class Pin;
+class Work;
+}  // namespace detail
+
 struct OpenOptions {
   // For s3:// tables: AWS_REGION and the like. The environment has those that are not given.
   std::map<std::string, std::string> storage_options{};
@@ -25,6 +33,8 @@ struct OpenOptions {
   bool durable = true;
   // The most memory that the table keeps indexes, footers and deletion vectors in.
   int64_t cache_bytes = 384 << 20;
+  // For the library's own simulator: the storage, time and threads to use instead of the real ones.
+  std::shared_ptr<detail::Host> host{};
 };
 
 struct CreateOptions {
@@ -54,13 +64,6 @@ struct VacuumOptions {
 // Checkpoints and compaction run in the background, and exit() waits up to two seconds for them. A
 // process that ends in another way can give them that time by calling this first.
 void wait_for_upkeep();
-
-namespace detail {
-struct Access;
-class Handle;
-class Pin;
-class Work;
-}  // namespace detail
 
 class Table;
 

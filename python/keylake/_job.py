@@ -120,6 +120,10 @@ class Job:
             return None
         return self.table.commit([], **self._commit_options())
 
+    def record(self, label: str) -> None:
+        options: WriteOptions = {**self._bounds(), "txn": label}
+        self.table.commit([], **options)
+
     def task(self) -> Task:
         return Task(self.table, self._seconds_left())
 

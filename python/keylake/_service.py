@@ -31,8 +31,8 @@ def connect(
     """
     addresses = _arguments.names("address", address)
     secret = os.environ.get("KEYLAKE_TOKEN", "") if token is None else token
-    if not isinstance(table, str) or not isinstance(secret, str):
-        raise InvalidArgument("the table's name and the token must be text")
+    if not all(isinstance(text, str) and text.isprintable() for text in (table, secret)):
+        raise InvalidArgument("the table's name and the token must be printable text")
     if not isinstance(patience, Real) or not patience >= 0:
         raise InvalidArgument(f"patience must be a number of seconds, not {patience!r}")
     authorities = _pem(tls_ca)

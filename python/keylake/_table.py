@@ -163,9 +163,10 @@ class Table(Maintained):
         raise InvalidArgument("give either a predicate or keys")
 
     def __reduce__(self) -> tuple[Any, ...]:
-        options = self._options
-        reopen = self._reopen or partial(open, self.uri)
-        return reopen, (options.storage_options, options.durable, options.cache_bytes)
+        return self._reopen or partial(open, self.uri), self._access()
+
+    def _access(self) -> tuple[dict[str, str], bool, int]:
+        return self._options.storage_options, self._options.durable, self._options.cache_bytes
 
     def __repr__(self) -> str:
         return f"keylake.Table({self.uri!r})"

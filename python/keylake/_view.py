@@ -88,8 +88,7 @@ class View(Table):
         return Refresh(**done | {name: done[name].to_pylist() for name in ("stale", "recomputed")})
 
     def __reduce__(self) -> tuple[Any, ...]:
-        _, arguments = super().__reduce__()
-        return open_view, (*arguments, self._given_sources)
+        return open_view, (self.uri, *self._access(), self._given_sources)
 
     def __repr__(self) -> str:
         return f"keylake.View({self.uri!r})"

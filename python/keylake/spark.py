@@ -15,7 +15,6 @@ from keylake._arguments import OnDuplicate
 from keylake._errors import Error, InvalidArgument
 from keylake._job import Job, JobOptions, Mode, Target
 from keylake._records import Receipt
-from keylake._table import Table
 
 try:
     from pyspark.sql import DataFrame
@@ -68,7 +67,7 @@ def foreach_batch(
         job = _job_for(df, uri, mode, on_duplicate, options.copy())
         # Later batches keep the open table, and so its caches.
         uri, options["storage_options"] = job.table, None
-        _require_same_checkpoint(job.table, app_id, df, batch_id)
+        _require_same_checkpoint(job, app_id, df, batch_id)
         if job.replay():
             # A query's state advances only as the batch is computed.
             df.write.format("noop").mode("append").save()
@@ -145,22 +144,22 @@ def _stopping(job: Job, df: DataFrame, tag: str) -> Iterator[None]:
         context.removeJobTag(tag)
 
 
-def _require_same_checkpoint(table: Table, app_id: str, df: DataFrame, batch_id: int) -> None:
+def _require_same_checkpoint(job: Job, app_id: str, df: DataFrame, batch_id: int) -> None:
     """Spark delivers only its last batch again, so an earlier one is from another checkpoint.
 
     That cannot tell two first batches apart. The query's id can, as it is kept in the checkpoint,
     so it goes into the table as a label before the first batch does.
     """
-    marks = table.marks()
+    marks = job.table.marks()
     last = marks.get(app_id)
     query_id = df.sparkSession.sparkContext.getLocalProperty("sql.streaming.queryId")
     label = f"{app_id}/{query_id}"
     is_stranger = query_id is not None and label not in marks
-    if last is None:
+    if last is None or batch_id > last:
         if is_stranger:
-            table.commit([], txn=label)
-    elif batch_id < last or (batch_id == last and is_stranger):
+            job.record(label)
+    elif batch_id < last or is_stranger:
         raise InvalidArgument(
-            f"{table.uri}: '{app_id}' has written batch {last}, and this is batch {batch_id} of "
-            "another checkpoint; restore the checkpoint folder, or give the query a new app_id"
+            f"{job.table.uri}: '{app_id}' has written batch {last}, and this is batch {batch_id} "
+            "of another checkpoint; restore the checkpoint folder, or give the query a new app_id"
         )

@@ -38,8 +38,7 @@ void take_in(const std::string& uri, const detail::Handle& table, const Preparat
   constexpr size_t kCacheBytes = 64 << 20;
   const size_t slash = uri.rfind('/');
   const Place folder(uri.substr(0, slash + 1), table.options());
-  const Files outside(folder.open(system_runtime()), system_runtime(),
-                      std::make_shared<Cache>(kCacheBytes));
+  const Files outside(folder.open(), folder.runtime(), std::make_shared<Cache>(kCacheBytes));
   const PlainFile file(outside, uri.substr(slash + 1), uri, with.table);
   part.write(file.rows(), with);
 }

@@ -8,8 +8,8 @@ namespace keylake::detail {
 Handle::Handle(const std::string& uri, const OpenOptions& options, std::shared_ptr<Owner> owner)
     : place_(uri, options),
       engine_([this] {
-        auto engine = std::make_shared<Engine>(place_.open(system_runtime()), system_runtime(),
-                                               place_.options().cache_bytes);
+        auto engine =
+            std::make_shared<Engine>(place_.open(), place_.runtime(), place_.options().cache_bytes);
         engine->committer.on_entry = [&upkeep = engine->upkeep,
                                       alive = std::weak_ptr<void>(engine)](int64_t version) {
           upkeep.notice(version, alive);
@@ -35,7 +35,7 @@ void sync_for(const Handle& target, const Handle& source) {
   if (!target.options().durable || source.options().durable ||
       source.engine()->files.store()->is_remote())
     return;
-  Place(source.uri(), {}).open(system_runtime())->sync(delta::kLogFolder);
+  Place(source.uri(), {}).open()->sync(delta::kLogFolder);
 }
 
 }  // namespace keylake::detail

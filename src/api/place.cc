@@ -42,9 +42,14 @@ Place::Place(const std::string& uri, const OpenOptions& options)
   if (location_) settings_ = s3::Settings::from(options.storage_options);
 }
 
-std::shared_ptr<Store> Place::open(std::shared_ptr<Runtime> runtime) const {
-  return location_ ? s3::s3_store(*location_, *settings_, std::move(runtime))
-                   : local_store(uri_, options_.durable, std::move(runtime));
+std::shared_ptr<Runtime> Place::runtime() const {
+  return options_.host ? options_.host->runtime() : system_runtime();
+}
+
+std::shared_ptr<Store> Place::open() const {
+  if (options_.host) return options_.host->store(uri_);
+  return location_ ? s3::s3_store(*location_, *settings_, runtime())
+                   : local_store(uri_, options_.durable, runtime());
 }
 
 std::string without_secrets(std::string uri) {

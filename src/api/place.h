@@ -11,6 +11,14 @@
 
 namespace keylake {
 
+// All that is not deterministic.
+class detail::Host {
+ public:
+  virtual ~Host() = default;
+  virtual std::shared_ptr<Runtime> runtime() = 0;
+  virtual std::shared_ptr<Store> store(const std::string& uri) = 0;
+};
+
 class Place {
  public:
   // Throws InvalidArgument or Unsupported. The environment is read now, and never again.
@@ -19,7 +27,8 @@ class Place {
   // In one form, which outlives a change of working directory.
   const std::string& uri() const { return uri_; }
   const OpenOptions& options() const { return options_; }
-  std::shared_ptr<Store> open(std::shared_ptr<Runtime> runtime) const;
+  std::shared_ptr<Runtime> runtime() const;
+  std::shared_ptr<Store> open() const;
 
  private:
   OpenOptions options_;

@@ -71,7 +71,12 @@ Receipt carry_out(const std::shared_ptr<detail::Handle>& handle, const Request& 
                   const Cancel& cancel) {
   const WriteOptions options{.cancel = cancel, .txn = request.txn};
   const Call call(*handle->engine(), options, request.ticket);
-  return std::visit(CarryingOut{handle, call, request.ticket.table_id}, request.body);
+  try {
+    return std::visit(CarryingOut{handle, call, request.ticket.table_id}, request.body);
+  } catch (const Expired&) {
+    if (call.engine.log.read_head()->state.table().metadata().id == request.ticket.table_id) throw;
+    throw Conflict("the table was deleted and made again during the write");
+  }
 }
 
 }  // namespace keylake

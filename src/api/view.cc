@@ -207,7 +207,8 @@ MaterializedView MaterializedView::create(const std::string& uri, ViewDefinition
     }
     const Table found = Table::open(uri, open);
     const State state = Access::version(found.snapshot())->state;
-    ops::require_creatable(state, *ops::define_table(design, *system_runtime()), /*exist_ok=*/true);
+    ops::require_creatable(state, *ops::define_table(design, target.engine()->files.runtime()),
+                           /*exist_ok=*/true);
     if (found.properties()[delta::kViewProperty] != design.view)
       throw AlreadyExists("the table here is not a view with this query and these sources");
     return MaterializedView(found, definition, sources);

@@ -185,6 +185,7 @@ void Committer::scout(std::unique_lock<std::mutex>& lock) {
       if (task == 1) head = log_.read_head();
     });
     written = std::move(files);
+    files_.store()->meter().add(Meter::kScoutedGroups);
     for (Member* member : group.members()) {
       member->is_in_closed_group = true;
       member->head_seen = head;

@@ -65,7 +65,8 @@ bool Entries::still_stands(const Version& version) const {
 }
 
 Digest Entries::next_key(const Version& version) const {
-  return Digest::of(store_.uri() + version.entry_start, version.number);
+  return Digest::of(store_.uri() + version.entry_start,
+                    hash_word(files_.runtime().number()) ^ version.number);
 }
 
 std::shared_ptr<const std::string> Entries::recall_next(const Version& version) const {

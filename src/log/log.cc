@@ -153,7 +153,10 @@ VersionPtr Log::build(const Listing& listing, int64_t number, bool and_beyond) {
       if (!damage) damage = std::current_exception();
     }
   }
-  if (start->number < number && !std::ranges::binary_search(listing.entries, start->number + 1)) {
+  // A power cut in a clean-up, or a late request, can leave some entries among those that are gone.
+  const auto listed = std::ranges::upper_bound(listing.entries, number) -
+                      std::ranges::upper_bound(listing.entries, start->number);
+  if (listed < number - start->number) {
     if (damage) std::rethrow_exception(damage);
     const auto later =
         std::ranges::upper_bound(listing.checkpoints, number, {}, &Checkpoint::version);

@@ -24,6 +24,7 @@ bool is_ours_to_remove(const std::string& name) {
   if (file.starts_with('.') && file.ends_with(".tmp") && file.size() == kTemporaryNameBytes) {
     return name.starts_with("_delta_log/") || name.starts_with("_keylake/");
   }
+  if (name.starts_with("_keylake/scratch/")) return true;
   const std::vector<std::string_view> parts = split(name, '/');
   const bool in_own_folder = parts.front() == "_keylake" || parts.front() == "_change_data";
   const bool is_hidden =

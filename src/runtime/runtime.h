@@ -1,6 +1,7 @@
 // Time, randomness and threads: all that is not deterministic, storage aside.
 #pragma once
 
+#include <atomic>
 #include <chrono>
 #include <condition_variable>
 #include <cstdint>
@@ -58,6 +59,13 @@ class Runtime {
     if (worthwhile) return parallel(count, task);
     for (size_t i = 0; i < count; ++i) task(i);
   }
+
+  // Tells it from the others that this program has had, each of which stands for a process.
+  uint64_t number() const { return number_; }
+
+ private:
+  static inline std::atomic<uint64_t> made = 0;
+  uint64_t number_ = made++;
 };
 
 // The real clock, the kernel's randomness, and one pool of threads for the process.

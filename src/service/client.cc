@@ -27,17 +27,44 @@ uint64_t Client::room() const {
 }
 
 Receipt Client::commit(Request request, const Call& call) {
-  const Description table = recent(request.ticket.table_id);
-  if (!request.ticket.table_id.empty() && request.ticket.table_id != table.table_id)
-    throw Conflict(
-        "the service has another table by this name, or it was made again during the write");
-  const Ticket ticket = request.ticket = {runtime_.uuid().text(), table.table_id, table.version};
-  const std::string message = encode(Message{table_, std::move(request)});
-  if (std::ssize(message) > table.max_request_bytes) {
-    fail<InvalidArgument>(
-        "the request has {} bytes, and the service takes {} at most; split the write, or raise "
-        "--max-request-bytes",
-        message.size(), table.max_request_bytes);
+  const std::string required = request.ticket.table_id;
+  for (Description table = agreed(required, call);;) {
+    request.ticket = {runtime_.uuid().text(), table.table_id, table.version};
+    try {
+      return commit_once(request, table.max_request_bytes, call);
+    } catch (const Conflict&) {
+      // A single statement is for whichever table has the name.
+      if (!required.empty() || describe(patience_).table_id == table.table_id) throw;
+      table = agreed(required, call);
+    }
+  }
+}
+
+Description Client::agreed(const std::string& required, const Call& call) {
+  const auto id_of = [](const VersionPtr& head) { return head->state.table().metadata().id; };
+  Description table = recent(required.empty() ? id_of(call.engine.log.cached_head()) : required);
+  if (table.table_id == (required.empty() ? id_of(call.engine.log.cached_head()) : required))
+    return table;
+  if (table.table_id != id_of(call.engine.log.read_head()))
+    fail<InvalidArgument>("the service's '{}' is another table, at {}", table_, table.uri);
+  if (!required.empty()) throw Conflict("the table was deleted and made again during the write");
+  return table;
+}
+
+Receipt Client::commit_once(const Request& request, int64_t max_bytes, const Call& call) {
+  const Ticket& ticket = request.ticket;
+  std::string message = encode(Message{table_, request});
+  std::optional<Provisional> spill;
+  if (std::ssize(message) > max_bytes) {
+    if (message.size() > Spilled::kMaxBytes)
+      fail<InvalidArgument>("the request has {} bytes, and can have {} at most; split the write",
+                            message.size(), Spilled::kMaxBytes);
+    const Spilled spilled{ticket.id};
+    spill.emplace(call.engine.files.store(), spilled.object());
+    const auto upload = call.engine.files.store()->upload(spilled.object());
+    upload->append(message);
+    upload->finish();
+    message = encode(Message{table_, spilled});
   }
   bool in_doubt = false;
   Receipt receipt;
@@ -56,17 +83,23 @@ Receipt Client::commit(Request request, const Call& call) {
 }
 
 std::optional<Receipt> Client::end_doubt(const Ticket& ticket, const Call& call) try {
-  try {
+  using Way = std::function<std::optional<Receipt>()>;
+  const Way by_service = [&] {
     bool is_harmless = false;
-    const Reply reply = with_grace(runtime_, kRevokeGrace, [&] {
-      return ask(encode(Message{table_, Revoke{ticket}}), Duration(), is_harmless);
-    });
+    const Reply reply = ask(encode(Message{table_, Revoke{ticket}}), Duration(), is_harmless);
     return std::holds_alternative<Revoked>(reply) ? std::nullopt
                                                   : std::optional(expect<Receipt>(reply));
-  } catch (const Error&) {
-    const auto outcome =
-        with_grace(runtime_, kRevokeGrace, [&] { return revoke(call.engine.committer, ticket); });
+  };
+  const Way by_store = [&] {
+    const auto outcome = revoke(call.engine.committer, ticket);
     return outcome ? std::optional(receipt_for(*outcome)) : std::nullopt;
+  };
+  // A service does not lose races on a busy table, but one that has ignored a cancel may be frozen.
+  const bool is_hurried = call.deadline.overdue() != nullptr;
+  try {
+    return with_grace(runtime_, kRevokeGrace, is_hurried ? by_store : by_service);
+  } catch (const Error&) {
+    return with_grace(runtime_, kRevokeGrace, is_hurried ? by_service : by_store);
   }
 } catch (const Error& error) {
   const bool is_late = dynamic_cast<const Cancelled*>(&error) != nullptr;
@@ -87,8 +120,7 @@ Description Client::describe(Duration patience) {
 Description Client::recent(const std::string& table_id) {
   {
     const std::scoped_lock lock(mutex_);
-    if (known_ && runtime_.elapsed() - known_at_ < kRecent &&
-        (table_id.empty() || table_id == known_->table_id))
+    if (known_ && runtime_.elapsed() - known_at_ < kRecent && table_id == known_->table_id)
       return *known_;
   }
   return describe(patience_);

@@ -28,9 +28,12 @@ class Client final : public Owner {
 
  private:
   Description describe(Duration patience);
-  // The table's id, and a version of it that is recent, so that the search for an id is short.
+  // Of the table that this process reads, and that has the `required` id unless that is empty.
+  Description agreed(const std::string& required, const Call& call);
+  // With a version that is recent, so that the search for an id is short.
   Description recent(const std::string& table_id);
   void note(const std::string& table_id, const Receipt& receipt);
+  Receipt commit_once(const Request& request, int64_t max_bytes, const Call& call);
   // Throws what the service does, or Unavailable if none takes the message.
   Reply ask(const std::string& message, Duration patience, bool& in_doubt);
   std::vector<Link*> links_in_order() const;

@@ -45,6 +45,9 @@ std::optional<Reply> Desk::admit(std::string_view message, Cancel& cancel, Respo
     return Declined{fmt::format("its queue of {} requests is full; try again, or raise --max-queue",
                                 max_queue_),
                     /*is_full=*/true};
+  constexpr size_t kMaxQueuedBytes = 1 << 30;
+  if (queued_bytes_ > kMaxQueuedBytes)
+    return Declined{"its queue holds a gigabyte of requests; try again", /*is_full=*/true};
   if (idle_.empty()) {
     Worker& fresh = workers_.emplace_back();
     try {
@@ -58,6 +61,7 @@ std::optional<Reply> Desk::admit(std::string_view message, Cancel& cancel, Respo
   Worker& worker = *idle_.back();
   idle_.pop_back();
   ++unanswered_;
+  queued_bytes_ += message.size();
   worker.job = {std::string(message), std::move(cancel), std::move(respond)};
   worker.has_job.notify_one();
   return std::nullopt;
@@ -78,6 +82,7 @@ void Desk::work(Worker& worker) {
     // Before the reply, so that a client which waits for each never finds the queue full.
     lock.lock();
     --unanswered_;
+    queued_bytes_ -= job.message.size();
     lock.unlock();
     job.respond(reply);
     lock.lock();

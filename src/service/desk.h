@@ -51,6 +51,7 @@ class Desk {
   std::list<Worker> workers_;
   std::vector<Worker*> idle_;
   int64_t unanswered_ = 0;
+  size_t queued_bytes_ = 0;
   std::condition_variable worker_rests_;
   bool is_draining_ = false;
   bool is_closed_ = false;

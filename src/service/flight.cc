@@ -33,6 +33,9 @@ Endpoint::Endpoint(std::string where, const Credentials& credentials)
     fail<InvalidArgument>(
         "'{}' is no address of a service, such as grpc://host:port or grpc+tls://host:port",
         without_secrets(address));
+  if (!authorities.empty() && !address.starts_with("grpc+tls://"))
+    fail<InvalidArgument>("authorities to trust are given, but {} is not a grpc+tls:// address",
+                          address);
   location = *parsed;
   require_token(credentials.token);
   if (!credentials.token.empty()) call.headers = {{"authorization", "Bearer " + credentials.token}};

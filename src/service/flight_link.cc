@@ -84,7 +84,9 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
       if (is_late && !cancelled_at) {
         cancelled_at = now;
         signal({Frame::Kind::kCancel, number});
+        signal({Frame::Kind::kPing});
       }
+      if (cancelled_at && heard_at_ < *cancelled_at && now - *cancelled_at > kPingAfter) return;
       const auto silence = now - std::max(start, heard_at_);
       if (silence > kDeadAfter) break_off("it is silent");
       if (silence > kPingAfter && !std::exchange(is_pinged_, true)) signal({Frame::Kind::kPing});

@@ -40,6 +40,7 @@ template <> constexpr int kFields<Journal> = 4;
 template <> constexpr int kFields<Request> = 3;
 template <> constexpr int kFields<Describe> = 0;
 template <> constexpr int kFields<Revoke> = 1;
+template <> constexpr int kFields<Spilled> = 1;
 template <> constexpr int kFields<Message> = 2;
 template <> constexpr int kFields<Description> = 4;
 template <> constexpr int kFields<Revoked> = 0;

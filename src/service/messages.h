@@ -15,9 +15,18 @@ struct Revoke {
   Ticket ticket;
 };
 
+// A message that is too large to send, in an object of its table's that the sender owns.
+struct Spilled {
+  static constexpr size_t kMaxBytes = 1 << 30;
+
+  std::string id;  // Of the request.
+
+  std::string object() const { return "_keylake/scratch/request-" + percent_encode(id, "-"); }
+};
+
 struct Message {
   std::string table;
-  std::variant<Describe, Request, Revoke> body;
+  std::variant<Describe, Request, Revoke, Spilled> body;
 };
 
 struct Description {

@@ -1,5 +1,7 @@
 #include "service/tables.h"
 
+#include <filesystem>
+
 #include "base/fail.h"
 #include "commit/token.h"
 
@@ -18,12 +20,22 @@ bool is_plain(const std::string& name) {
          std::ranges::none_of(split(name, '/'), is_odd);
 }
 
+Message fetch(const detail::Handle& table, const Spilled& spilled) {
+  const auto bytes = table.engine()->files.store()->get(spilled.object(), Spilled::kMaxBytes);
+  if (!bytes) throw Expired("the request's own file is gone; write again");
+  return parse_message(*bytes);
+}
+
 }  // namespace
 
 Reply answer(std::string_view message, const Cancel& cancel, int64_t max_request_bytes,
              const std::function<HandlePtr(const std::string&)>& table_named) try {
-  const auto [name, body] = parse_message(message);
-  const HandlePtr table = table_named(name);
+  const Message sent = parse_message(message);
+  const HandlePtr table = table_named(sent.table);
+  const auto* const spilled = std::get_if<Spilled>(&sent.body);
+  const std::optional<Message> fetched =
+      spilled != nullptr ? std::optional(fetch(*table, *spilled)) : std::nullopt;
+  const auto& body = fetched ? fetched->body : sent.body;
   if (const auto* request = std::get_if<Request>(&body)) return carry_out(table, *request, cancel);
   const WriteOptions options{.cancel = cancel};
   const Call call(*table->engine(), options);
@@ -40,6 +52,12 @@ Reply answer(std::string_view message, const Cancel& cancel, int64_t max_request
 
 Tables::Tables(const std::string& root, const OpenOptions& options)
     : options_(options), root_(Place(root, options).uri()) {
+  // So that a wrong root or credential shows now, and not at the first write.
+  const auto store = Place(root_, options).open();
+  store->inspect("_keylake");
+  std::error_code ignored;
+  if (!store->is_remote() && !std::filesystem::is_directory(root_, ignored))
+    fail<NotFound>("{} is not a folder", root_);
   if (!root_.ends_with('/')) root_ += '/';
 }
 

@@ -29,6 +29,7 @@ class Meter {
     kVectorReads,
     kFilesWritten,
     kLostRaces,
+    kScoutedGroups,
     kUpkeepFailures,
   };
 
@@ -51,7 +52,7 @@ class Meter {
   static constexpr std::array kNames = {
       "get_requests",  "put_requests", "list_requests",  "delete_requests", "bytes_read",
       "bytes_written", "retries",      "entries_read",   "index_reads",     "vector_reads",
-      "files_written", "lost_races",   "upkeep_failures"};
+      "files_written", "lost_races",   "scouted_groups", "upkeep_failures"};
 
   std::array<std::atomic<int64_t>, kNames.size()> counts_{};
 };

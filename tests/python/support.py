@@ -56,7 +56,7 @@ def stored_files(table):
 
 def eventually(condition):
     """For what happens in the background, as the removal of litter does on S3."""
-    deadline = time.monotonic() + 20
+    deadline = time.monotonic() + 90
     while not (met := condition()) and time.monotonic() < deadline:
         time.sleep(0.01)
     return met

@@ -2,6 +2,7 @@
 
 import multiprocessing
 import pickle
+import shutil
 import signal
 import subprocess
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
@@ -11,8 +12,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import trustme
+from pyarrow import flight
 
 import keylake
+import objects
 from commit_service import Service
 from minio_server import free_port
 from support import COMMAND, MANUAL, PAIRS, content, counts, pairs, stored_files, stream
@@ -120,7 +123,7 @@ def test_a_name_cannot_leave_the_root(serve, tmp_path):
     outside = keylake.create(tmp_path / "outside", PAIRS, "id")
     (tmp_path / "root" / "link").symlink_to(outside.uri)
     address = serve().address
-    for name in ("../outside", "t/../../outside", outside.uri, "link", "", ".", "t\0", "s3://b/t"):
+    for name in ("../outside", "t/../../outside", outside.uri, "link", "", ".", "s3://b/t"):
         with pytest.raises(keylake.InvalidArgument, match="under the service's root"):
             keylake.connect(address, name)
         with pytest.raises(keylake.InvalidArgument, match="under the service's root"):
@@ -139,11 +142,44 @@ def test_a_staged_file_cannot_be_a_link_out_of_the_table(serve, tmp_path):
         table.commit([part])
 
 
-def test_a_request_past_the_limit_is_refused(serve, direct):
+def test_a_request_past_the_limit_goes_by_way_of_a_file(serve, direct):
     table = keylake.connect(serve("--max-request-bytes", 4096).address, "t")
-    with pytest.raises(keylake.InvalidArgument, match="takes 4096 at most"):
-        table.delete("id IN :ids", params={"ids": range(1000)})
-    assert direct.version == 0
+    table.insert(MANY)
+    assert table.delete("id IN :ids", params={"ids": range(1000)}).deleted == 1000
+    assert [name for name in objects.names(table.uri) if "scratch" in name] == []
+
+
+@pytest.mark.parametrize(
+    ("message", "cause"),
+    [(b"x" * 4097, b"takes 4096 at most"), (b"\x01\x09", b"malformed"), (b"\x07", b"version 7")],
+)
+def test_the_service_refuses_a_message_that_is_too_large_or_malformed(serve, message, cause):
+    size = bytes([len(message) % 128 | 128, len(message) // 128])
+    with flight.connect(serve("--max-request-bytes", 4096).address) as client:
+        writer, reader = client.do_exchange(flight.FlightDescriptor.for_command("keylake.commit"))
+        with writer:
+            writer.write_metadata(b"\x00\x01" + size + message)
+            _greeting, reply = reader.read_chunk(), reader.read_chunk()
+    assert cause in reply.app_metadata.to_pybytes()
+
+
+def test_it_never_writes_another_table_than_the_one_that_it_reads(serve, direct, tmp_path):
+    other = keylake.create(tmp_path / "other", PAIRS, "id")
+    with pytest.raises(keylake.InvalidArgument, match="is another table"):
+        keylake.connect(serve().address, "t", uri=other.uri).insert(pairs((1, "a")))
+    assert (direct.version, other.version) == (0, 0)
+
+
+def test_a_table_that_is_made_again_takes_the_next_write(serve, direct):
+    table = keylake.connect(serve().address, "t")
+    table.insert(pairs((1, "a")))
+    shutil.rmtree(direct.uri)
+    keylake.create(direct.uri, PAIRS, "id")
+    assert (table.insert(pairs((1, "b"))).version, content(direct)) == (1, [(1, "b")])
+
+
+def test_it_does_not_start_on_a_root_that_is_not_there(tmp_path):
+    assert "is not a folder" in run("serve", tmp_path / "absent").stderr
 
 
 def test_a_token_is_checked_on_all_but_health(serve, direct, tmp_path):
@@ -173,6 +209,8 @@ def test_tls_is_verified(serve, tmp_path):
         keylake.connect(address, "t", tls_ca=trustme.CA().cert_pem.bytes())
     with pytest.raises(keylake.Unavailable):
         keylake.connect(address.replace("+tls", ""), "t")
+    with pytest.raises(keylake.InvalidArgument, match="grpc.tls"):
+        keylake.connect(address.replace("+tls", ""), "t", tls_ca=tmp_path / "ca.pem")
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,224 @@
+#include "actions.h"
+
+#include <arrow/array/array_binary.h>
+#include <arrow/array/array_primitive.h>
+#include <arrow/array/builder_primitive.h>
+#include <arrow/array/util.h>
+#include <arrow/table.h>
+
+namespace keylake::simulation {
+namespace {
+
+using Kind = Step::Kind;
+using ArrowTable = std::shared_ptr<arrow::Table>;
+
+const Columns kColumns = std::vector<std::string>{"id", "p", "n"};
+
+Content from_arrow(const ArrowTable& table) {
+  const auto batch = table->CombineChunksToBatch().ValueOrDie();
+  const auto value = [&](const char* column, int64_t row) {
+    return static_cast<const arrow::Int64Array&>(*batch->GetColumnByName(column)).Value(row);
+  };
+  Content rows;
+  for (int64_t row = 0; row < batch->num_rows(); ++row)
+    rows.insert({value("id", row), {value("p", row), value("n", row)}});
+  return rows;
+}
+
+std::string hot_where(const Step& step) {
+  return fmt::format("p = {} AND id < {}", step.argument, kFirstColdId);
+}
+
+Statement merging(const Step& step, const Data& rows) {
+  using When = MergeClause::When;
+  using Action = MergeClause::Action;
+  return Merge{rows,
+               {{When::kMatched, Action::kSet, {}, {{"n", "target.n + source.n"}}},
+                {When::kNotMatched, Action::kCopy},
+                {When::kNotMatchedBySource, Action::kDelete,
+                 fmt::format("target.p = {} AND target.id < {}", step.argument, kFirstColdId)}}};
+}
+
+Statement statement_for(const Step& step, bool has_extra) {
+  const ArrowTable rows = to_arrow(step.rows, has_extra);
+  switch (step.kind) {
+    case Kind::kInsert:
+      return Insert{rows};
+    case Kind::kInsertOrIgnore:
+      return Insert{rows, OnConflict::kIgnore};
+    case Kind::kUpsert:
+      return Upsert{rows};
+    case Kind::kUpsertValues:
+      return Upsert{.data = rows->SelectColumns({0, 2}).ValueOrDie(), .partial = true};
+    case Kind::kUpsertDeletes:
+      return Upsert{.data = rows, .delete_when = "true"};
+    case Kind::kMerge:
+      return merging(step, rows);
+    case Kind::kOverwrite:
+      return Overwrite{rows};
+    case Kind::kOverwriteWhere:
+      return Overwrite{rows, fmt::format("p = {}", step.argument)};
+    case Kind::kDeleteKeys:
+      return DeleteKeys{rows};
+    case Kind::kDeleteWhere:
+      return Delete{hot_where(step)};
+    case Kind::kIncrement:
+      return Update{{{"n", "n + 1"}}, hot_where(step)};
+    case Kind::kShiftKeys:
+      return Update{{{"id", "id + 1"}}, hot_where(step)};
+    case Kind::kDeduplicate:
+      return Deduplicate{{"n"}, "id"};
+    case Kind::kAddCheck:
+      return AddCheck{"avoided", fmt::format("id <> {}", step.argument)};
+    case Kind::kAddUnique:
+      return AddUnique{{"n"}};
+    case Kind::kAddColumn:
+      return AddColumns{arrow::schema({arrow::field("extra", arrow::int64())})};
+    case Kind::kSetProperty:
+      return SetProperties{{{fmt::format("simulated.{}", step.argument), "set"}}};
+    default:
+      throw std::logic_error("the step is no statement");
+  }
+}
+
+// False if it is no read.
+bool read(Step& step, const Reader& reader) {
+  if (step.kind == Kind::kGet) step.seen = from_arrow(reader.get(to_arrow(step.rows), kColumns));
+  if (step.kind == Kind::kScan) step.seen = from_arrow(reader.read({kColumns}));
+  if (step.kind == Kind::kCount) {
+    int64_t count = reader.count(fmt::format("p = {}", step.argument));
+    for (step.seen.emplace(); count > 0; --count) step.seen->insert({kFirstColdId, {}});
+  }
+  return step.seen.has_value();
+}
+
+Receipt transact(Call& call, const Table& table, bool has_extra, const WriteOptions& options) {
+  std::vector<Step> planned = std::exchange(call.steps, {});
+  Transaction transaction = table.transaction({}, options);
+  call.start_version = transaction.version();
+  for (Step& next : planned) {
+    Step& step = call.steps.emplace_back(std::move(next));
+    if (step.kind == Kind::kAdvance) {
+      transaction.advance("outside",
+                          step.argument > 0 ? std::optional(step.argument) : std::nullopt,
+                          step.argument + 1);
+    } else if (!read(step, transaction)) {
+      transaction.write(statement_for(step, has_extra));
+    }
+  }
+  return transaction.commit();
+}
+
+// A consumer that has fallen behind the retention starts again.
+Receipt consume(const Step& step, const Table& source, const Table& copy,
+                const WriteOptions& options) try {
+  Transaction transaction = copy.transaction({}, options);
+  const ConsumeOptions limits{.max_rows =
+                                  step.argument > 0 ? std::optional(step.argument) : std::nullopt};
+  const auto changes =
+      transaction.consume(source, "copy", limits)->rest()->CombineChunksToBatch().ValueOrDie();
+  Content signed_rows;
+  for (int64_t i = 0; i < changes->num_rows(); ++i) {
+    const auto [id, row] =
+        *from_arrow(arrow::Table::FromRecordBatches({changes->Slice(i, 1)}).ValueOrDie()).begin();
+    const std::string_view type =
+        static_cast<const arrow::StringArray&>(*changes->GetColumnByName("_change_type"))
+            .GetView(i);
+    signed_rows.insert(
+        {2 * id + row.p, {type == "insert" || type == "update_postimage" ? 1 : -1, row.n}});
+  }
+  transaction.write(Insert{to_arrow(signed_rows)});
+  return transaction.commit();
+} catch (const Expired&) {
+  Transaction transaction = copy.transaction({}, options);
+  transaction.write(ResetOffset{"copy"});
+  transaction.write(Delete{"true"});
+  return transaction.commit();
+}
+
+Receipt commit_part(const Call& call, const Table& table, bool has_extra,
+                    const WriteOptions& options, Parts& parts) {
+  using Mode = CommitOptions::Mode;
+  const Step& step = call.steps.front();
+  const size_t number = call.part.value_or(0);
+  if (!parts.contains(number)) parts.emplace(number, table.stage(to_arrow(step.rows, has_extra)));
+  const Mode mode = step.kind == Kind::kInsert   ? Mode::kInsert
+                    : step.kind == Kind::kUpsert ? Mode::kUpsert
+                                                 : Mode::kOverwrite;
+  return table.commit({parts.at(number)}, {mode}, options);
+}
+
+}  // namespace
+
+ArrowTable to_arrow(const Content& rows, bool has_extra) {
+  std::array<arrow::Int64Builder, 3> builders;
+  for (const auto& [id, row] : rows) {
+    if (!(builders[0].Append(id) & builders[1].Append(row.p) & builders[2].Append(row.n)).ok())
+      throw std::bad_alloc();
+  }
+  arrow::FieldVector fields;
+  arrow::ArrayVector columns;
+  for (size_t i = 0; i < builders.size(); ++i) {
+    fields.push_back(arrow::field(kColumns->at(i), arrow::int64(), /*nullable=*/false));
+    columns.push_back(builders.at(i).Finish().ValueOrDie());
+  }
+  if (has_extra) {
+    fields.push_back(arrow::field("extra", arrow::int64()));
+    columns.push_back(arrow::MakeArrayOfNull(arrow::int64(), std::ssize(rows)).ValueOrDie());
+  }
+  return arrow::Table::Make(arrow::schema(fields), columns);
+}
+
+Data view_query(const std::map<std::string, ViewInput>& inputs) {
+  const auto& [snapshot, options] = inputs.at("table");
+  std::map<int64_t, Row> totals;
+  for (const auto& [id, row] : from_arrow(snapshot.read(options))) {
+    ++totals[row.p].p;
+    totals[row.p].n += row.n;
+  }
+  return to_arrow({totals.begin(), totals.end()});
+}
+
+Receipt perform(Call& call, Machine& machine, const std::shared_ptr<Process>& process,
+                const WriteOptions& options, Parts& parts) {
+  const Table table = machine.table(process, call.table);
+  World& world = process->world;
+  // Asking would warm the handle, so that is done only where the columns can change.
+  const bool has_extra = world.history.may_gain_column && table.schema()->num_fields() > 3;
+  if (call.is_transaction) return transact(call, table, has_extra, options);
+  if (call.part) return commit_part(call, table, has_extra, options, parts);
+  Step& step = call.steps.front();
+  if (step.kind == Kind::kRestore || step.kind == Kind::kScanVersion)
+    step.argument = std::max<int64_t>(table.last_seen().version() - step.argument, 0);
+  switch (step.kind) {
+    case Kind::kRestore:
+      return table.restore(step.argument, options);
+    case Kind::kCompact:
+      return table.compact(step.argument == 1, options);
+    case Kind::kConsume:
+      return consume(step, machine.table(process, kTable), table, options);
+    case Kind::kRefresh:
+      return MaterializedView::open(kView, machine.options(process),
+                                    {{"table", machine.table(process, kTable)}})
+          .refresh(view_query, {.full = step.argument == 1}, options)
+          .receipt;
+    case Kind::kScanVersion:
+      step.seen = from_arrow(table.snapshot(step.argument).read({kColumns}));
+      break;
+    case Kind::kCheckpoint:
+      table.checkpoint(options);
+      break;
+    case Kind::kVacuum:
+      table.vacuum(world.history.vacuums_at_once ? VacuumOptions{0ms, false} : VacuumOptions(),
+                   options);
+      break;
+    case Kind::kVerify:
+      table.verify(options);
+      break;
+    default:
+      if (!read(step, table)) return table.write(statement_for(step, has_extra), options);
+  }
+  return {.version = -1, .commit_id = ""};
+}
+
+}  // namespace keylake::simulation

@@ -1,0 +1,195 @@
+#include "checkers/versions.h"
+
+#include <arrow/io/memory.h>
+#include <fmt/core.h>
+#include <parquet/column_reader.h>
+#include <parquet/file_reader.h>
+#include <rapidjson/document.h>
+#include <rapidjson/pointer.h>
+#include <roaring/roaring.h>
+
+namespace keylake::simulation {
+namespace {
+
+using Json = rapidjson::Value;
+using FileRows = std::vector<std::pair<int64_t, Row>>;
+
+std::string from_z85(std::string_view text) {
+  constexpr std::string_view kDigits =
+      "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ.-:+=^!/*?&<>()[]{}@%$#";
+  std::string bytes;
+  for (; !text.empty(); text.remove_prefix(5)) {
+    uint64_t word = 0;
+    for (const char digit : text.substr(0, 5)) word = word * kDigits.size() + kDigits.find(digit);
+    for (int shift = 24; shift >= 0; shift -= 8) bytes += static_cast<char>(word >> shift);
+  }
+  return bytes;
+}
+
+std::string vector_file(std::string_view reference) {
+  const std::string_view folder = reference.substr(0, reference.size() - 20);
+  std::string id;
+  for (const unsigned char byte : from_z85(reference.substr(folder.size())))
+    id += fmt::format("{:02x}", byte);
+  for (const size_t dash : {20, 16, 12, 8}) id.insert(dash, "-");
+  return fmt::format("{}/deletion_vector_{}.bin", folder, id);
+}
+
+class Replay {
+ public:
+  Replay(const History& history, std::string table) : table_(std::move(table)) {
+    for (const StoreEvent& event : history.events) {
+      if (event.bytes) first_.emplace(event.name, &event);
+    }
+  }
+
+  // False if there is no such entry.
+  bool apply(size_t number, LoggedVersion& version) {
+    const auto entry = first_.find(fmt::format("{}/_delta_log/{:020}.json", table_, number));
+    if (entry == first_.end()) return false;
+    version.landed = entry->second->moment;
+    version.members.clear();
+    std::map<std::string, Live> added;
+    for (rapidjson::StringStream lines(entry->second->bytes->c_str()); lines.Peek() != '\0';
+         lines.Take()) {
+      rapidjson::Document line;
+      if (line.ParseStream<rapidjson::kParseStopWhenDoneFlag>(lines).HasParseError())
+        throw Violation(fmt::format("entry {} is not JSON", number));
+      const std::string_view kind = line.MemberBegin()->name.GetString();
+      const Json& action = line.MemberBegin()->value;
+      if (kind == "add") added[action["path"].GetString()] = live_rows(action);
+      if (kind == "remove" && live_.erase(action["path"].GetString()) == 0)
+        throw Violation(fmt::format("entry {} removes a file that is not there", number));
+      apply_other(kind, action, version);
+    }
+    live_.merge(added);
+    if (!added.empty()) throw Violation(fmt::format("entry {} adds a file that is there", number));
+    gather(version);
+    return true;
+  }
+
+ private:
+  struct Live {
+    FileRows rows;
+    std::string vector_file;
+  };
+
+  static void apply_other(std::string_view kind, const Json& action, LoggedVersion& version) {
+    if (kind == "txn") version.marks[action["appId"].GetString()] = action["version"].GetInt64();
+    if (kind == "domainMetadata") {
+      version.domains[action["domain"].GetString()] = action["configuration"].GetString();
+      if (action["removed"].GetBool()) version.domains.erase(action["domain"].GetString());
+    }
+    if (kind == "metaData") {
+      version.properties.clear();
+      for (const auto& [name, value] : action["configuration"].GetObject())
+        version.properties[name.GetString()] = value.GetString();
+    }
+    if (kind != "commitInfo") return;
+    version.operation = action["operation"].GetString();
+    version.stamped = std::chrono::milliseconds(action["timestamp"].GetInt64()) - kStartOfTime;
+    for (const Json& member : action["keylake"]["members"].GetArray()) {
+      LoggedMember& logged =
+          version.members.emplace_back(LoggedMember{member["id"].GetString(), "", {}});
+      for (const Json& statement : member["statements"].GetArray()) {
+        if (logged.operation.empty()) logged.operation = statement["operation"].GetString();
+        logged.counts.inserted += statement["inserted"].GetInt64();
+        logged.counts.updated += statement["updated"].GetInt64();
+        logged.counts.deleted += statement["deleted"].GetInt64();
+      }
+    }
+  }
+
+  void gather(LoggedVersion& version) const {
+    version.rows.clear();
+    version.files.clear();
+    for (const auto& [path, live] : live_) {
+      version.rows.insert(live.rows.begin(), live.rows.end());
+      version.files.insert(table_ + "/" + path);
+      if (!live.vector_file.empty()) version.files.insert(table_ + "/" + live.vector_file);
+    }
+    constexpr std::string_view kTombstones = "keylake.tombstones:";
+    for (const auto& [domain, text] : version.domains) {
+      if (domain.starts_with(kTombstones))
+        version.files.insert(table_ + "/" + domain.substr(kTombstones.size()));
+    }
+  }
+
+  const std::string& bytes_of(const std::string& name) const {
+    const auto found = first_.find(table_ + "/" + name);
+    if (found == first_.end())
+      throw Violation(fmt::format("the log names {}, which was never written", name));
+    return *found->second->bytes;
+  }
+
+  Live live_rows(const Json& add) {
+    const FileRows& all = rows_of(add);
+    if (!add.HasMember("deletionVector")) return {all, ""};
+    const Json& vector = add["deletionVector"];
+    const bool is_inline = vector["storageType"] == "i";
+    Live live{{}, is_inline ? "" : vector_file(vector["pathOrInlineDv"].GetString())};
+    const std::string encoded =
+        is_inline ? from_z85(vector["pathOrInlineDv"].GetString())
+                  : bytes_of(live.vector_file)
+                        .substr(vector["offset"].GetInt() + 4, vector["sizeInBytes"].GetInt());
+    constexpr size_t kHeaderBytes =
+        16;  // A magic number, the number of buckets, and the first one's.
+    const std::unique_ptr<roaring_bitmap_t, void (*)(const roaring_bitmap_t*)> dead(
+        roaring_bitmap_portable_deserialize_safe(encoded.data() + kHeaderBytes,
+                                                 encoded.size() - kHeaderBytes),
+        roaring_bitmap_free);
+    if (!dead) throw Violation("a deletion vector is malformed");
+    for (uint32_t position = 0; position < all.size(); ++position) {
+      if (!roaring_bitmap_contains(dead.get(), position)) live.rows.push_back(all[position]);
+    }
+    return live;
+  }
+
+  const FileRows& rows_of(const Json& add) {
+    const auto [place, is_new] = read_.try_emplace(add["path"].GetString());
+    if (!is_new) return place->second;
+    const auto file = parquet::ParquetFileReader::Open(std::make_shared<arrow::io::BufferReader>(
+        std::make_shared<arrow::Buffer>(bytes_of(place->first))));
+    const int64_t count = file->metadata()->num_rows();
+    const auto column = [&](const char* name) {
+      const Json& partition = add["partitionValues"];
+      std::vector<int64_t> values(
+          count, partition.HasMember(name) ? std::stoll(partition[name].GetString()) : 0);
+      if (partition.HasMember(name)) return values;
+      const auto reader = file->RowGroup(0)->Column(file->metadata()->schema()->ColumnIndex(name));
+      std::vector<int16_t> levels(count);
+      int64_t read = 0;
+      static_cast<parquet::Int64Reader&>(*reader).ReadBatch(count, levels.data(), nullptr,
+                                                            values.data(), &read);
+      if (read != count) throw Violation(fmt::format("{} has a null in {}", place->first, name));
+      return values;
+    };
+    const auto ids = column("id");
+    const auto ps = column("p");
+    const auto ns = column("n");
+    for (int64_t i = 0; i < count; ++i) place->second.push_back({ids[i], {ps[i], ns[i]}});
+    return place->second;
+  }
+
+  const std::string table_;
+  std::map<std::string, const StoreEvent*> first_;
+  std::map<std::string, FileRows> read_;
+  std::map<std::string, Live> live_;
+};
+
+}  // namespace
+
+std::vector<LoggedVersion> read_versions(const History& history, const std::string& table) {
+  Replay replay(history, table);
+  std::vector<LoggedVersion> versions;
+  for (LoggedVersion version; replay.apply(versions.size(), version);) versions.push_back(version);
+  return versions;
+}
+
+std::optional<int64_t> number_in(const std::string& json, const char* path) {
+  rapidjson::Document document;
+  const Json* const found = rapidjson::Pointer(path).Get(document.Parse(json.c_str()));
+  return found != nullptr ? std::optional(found->GetInt64()) : std::nullopt;
+}
+
+}  // namespace keylake::simulation
