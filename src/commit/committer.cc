@@ -48,8 +48,12 @@ Members confirm_guesses(Members members, const State& head) {
   return members;
 }
 
-Members answer(const Group& group, int64_t version) {
-  for (Member* member : group.members()) member->outcome.version = version;
+// Those that come before the first editor ran on `base` itself.
+Members answer(const Group& group, const Version& base) {
+  for (int64_t version = base.number; Member * member : group.members()) {
+    if (member->has_edit()) version = base.number + 1;
+    member->outcome.version = version;
+  }
   return group.members();
 }
 
@@ -257,7 +261,7 @@ Members Committer::attempt_on(VersionPtr base, Base how, const Members& candidat
   if (!group.editors().empty()) return claim(*base, group, sealed);
   // `base` was the head after every member's call began, so their answers stand on it.
   log_.sync(*base);
-  return answer(group, base->number);
+  return answer(group, *base);
 }
 
 void Committer::call_scout(const Version& base, const Group& group, const State& next) {
@@ -300,7 +304,7 @@ Members Committer::claim(const Version& base, const Group& group, Sealed& sealed
   }
   keep_new_objects();
   if (on_entry) on_entry(base.number + 1);
-  return answer(group, base.number + 1);
+  return answer(group, base);
 }
 
 }  // namespace keylake

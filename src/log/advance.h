@@ -6,6 +6,11 @@
 
 namespace keylake {
 
+// An entry names another parent than the one before it, which is damaged or stray.
+struct Unlinked : Corrupt {
+  using Corrupt::Corrupt;
+};
+
 class Advance {
  public:
   Advance(Entries& entries, VersionPtr base);

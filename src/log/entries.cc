@@ -4,7 +4,6 @@
 
 #include "base/fail.h"
 #include "delta/entry.h"
-#include "log/listing.h"
 #include "runtime/fork.h"
 
 namespace keylake {
@@ -15,6 +14,11 @@ Cache& entries_of_process() {
   static const auto* const caches =
       new PerProcess<std::unique_ptr<Cache>>([] { return std::make_unique<Cache>(kBytes); });
   return *caches->get();
+}
+
+// Other writers' entries name no parent.
+bool follows(const delta::CommitInfo& next, const std::string& id) {
+  return next.id.empty() || next.parent_id == id;
 }
 
 // Sorted.
@@ -48,15 +52,66 @@ delta::Entry Entries::parse(int64_t number, const std::string& text) try {
 
 void Entries::for_each(int64_t first, int64_t last,
                        const std::function<void(int64_t, delta::Entry)>& visit) const {
-  while (first <= last) {
-    for (const auto& text : fetch(first, std::min(kWindow - 1, last - first) + 1)) {
-      if (!text)
-        fail<Expired>("the log no longer has version {}; the oldest that it has is {}", first,
-                      Listing(store_, first).oldest_entry());
-      visit(first, parse(first, *text));
-      ++first;
+  if (first > last) return;
+  const auto [head_number, head_id] = head();
+  const int64_t end = last + (last < head_number ? 2 : 1);
+  std::optional<delta::Entry> held;  // Until the next has vouched for it.
+  for (int64_t number = first; number < end;) {
+    for (const auto& text : fetch(number, std::min(kWindow, end - number))) {
+      if (!text) fail_as_gone(std::min(number, last));
+      delta::Entry entry = parse(number, *text);
+      if (held && !follows(entry.info, held->info.id)) fail_as_gone(number - 1);
+      if (number == head_number && entry.info.id != head_id && !head_id.empty())
+        fail_as_gone(std::min(number, last));
+      if (held) visit(number - 1, std::move(*held));
+      held = std::move(entry);
+      ++number;
     }
   }
+  if (held && end == last + 1) visit(last, std::move(*held));
+}
+
+void Entries::fail_as_gone(int64_t number) const {
+  fail<Expired>("the log no longer has version {}; the oldest that it has is {}", number,
+                std::max(number + 1, oldest(Listing(store_, number))));
+}
+
+int64_t Entries::oldest(const Listing& listing) const {
+  int64_t first = listing.oldest_entry();
+  for (; first > 0 && !listing.checkpoints.empty() && first < listing.checkpoints.back().version;
+       ++first) {
+    const Texts texts = fetch(first, 2);
+    if (texts[0] && texts[1] &&
+        follows(parse(first + 1, *texts[1]).info, parse(first, *texts[0]).info.id))
+      break;
+  }
+  return first;
+}
+
+std::optional<std::string> Entries::true_id(int64_t number, const std::string& held_id) const {
+  // Only a slot before a checkpoint is ever freed.
+  if (Listing(store_, number + 1).checkpoints.empty()) return held_id;
+  const std::optional<std::string> next = fetch(number + 1, 1).front();
+  if (!next) return std::nullopt;
+  const delta::CommitInfo info = parse(number + 1, *next).info;
+  return info.id.empty() ? held_id : info.parent_id;
+}
+
+void Entries::require_true(const Version& version) const {
+  if (version.entry_id.empty() || version.number >= head().first) return;
+  const std::optional<std::string> next = fetch(version.number + 1, 1).front();
+  if (!next || !follows(parse(version.number + 1, *next).info, version.entry_id))
+    fail_as_gone(version.number);
+}
+
+std::pair<int64_t, std::string> Entries::head() const {
+  const std::scoped_lock lock(mutex_);
+  return head_;
+}
+
+void Entries::note_head(const Version& head) {
+  const std::scoped_lock lock(mutex_);
+  head_ = {head.number, head.entry_id};
 }
 
 bool Entries::still_stands(const Version& version) const {

@@ -1,13 +1,19 @@
 // Reads the entries of a `_delta_log` by number, many at a time. Threads can share this.
+//
+// A clean-up frees slots, oldest first, and a request that was long on its way can then fill one
+// with a *stray* entry. Nothing is ever built on a stray, so an entry is the true one if the next
+// names it as its parent, or if a true one before it still stands.
 #pragma once
 
 #include <functional>
 #include <map>
+#include <mutex>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "data/files.h"
+#include "log/listing.h"
 #include "log/version.h"
 
 namespace keylake {
@@ -22,9 +28,19 @@ class Entries {
   using Texts = std::vector<std::optional<std::string>>;
   Texts fetch(int64_t first, int64_t count) const;
   static delta::Entry parse(int64_t number, const std::string& text);
-  // Visits each from `first` to `last`, in order. Throws Expired if one is gone.
+  // Visits each from `first` to `last`, in order. Throws Expired if one is gone or stray.
   void for_each(int64_t first, int64_t last,
                 const std::function<void(int64_t, delta::Entry)>& visit) const;
+
+  // The oldest true one from which the listing has them all.
+  int64_t oldest(const Listing& listing) const;
+  // The id of the true entry in a slot that has been seen to hold `held_id`. Nothing if the log no
+  // longer tells.
+  std::optional<std::string> true_id(int64_t number, const std::string& held_id) const;
+  // Throws Expired unless `version` came from a true entry, as far as the next tells.
+  void require_true(const Version& version) const;
+  // The newest version that is known. Each before it has a next.
+  void note_head(const Version& head);
 
   // Whether the store has the very entry that `version` came from.
   bool still_stands(const Version& version) const;
@@ -46,10 +62,14 @@ class Entries {
 
  private:
   Digest next_key(const Version& version) const;
+  std::pair<int64_t, std::string> head() const;
+  [[noreturn]] void fail_as_gone(int64_t number) const;
 
   const Files& files_;
   Store& store_;
   Cache ids_{8 << 20};
+  mutable std::mutex mutex_;
+  std::pair<int64_t, std::string> head_{-1, ""};  // Its number and its id.
 };
 
 }  // namespace keylake

@@ -20,6 +20,7 @@ void Log::publish(const VersionPtr& version, const VersionPtr& outdated) {
   std::unique_lock lock(mutex_);
   if (version->number <= head_->number && head_ != outdated) return;
   const VersionPtr old = std::exchange(head_, version);
+  entries_.note_head(*version);
   constexpr size_t kRecentHeads = 128;
   if (!recent_heads_.empty() && version != old) recent_heads_.push_back(version);
   if (recent_heads_.size() > kRecentHeads) recent_heads_.pop_front();
@@ -71,74 +72,102 @@ VersionPtr Log::read_head() {
 VersionPtr Log::catch_up() {
   std::unique_lock lock(mutex_);
   const VersionPtr cached = head_;
-  const bool seen_just_now =
-      files_.runtime().elapsed() - head_seen_at_ < std::chrono::milliseconds(300);
+  const Sighting seen = head_seen_;
   lock.unlock();
-  const std::pair began(files_.runtime().elapsed(), files_.runtime().now());
+  const Sighting began = sighting();
+  VersionPtr head = cached->number >= 0 ? follow(cached, seen) : nullptr;
+  while (!head) {
+    const Sighting listed = sighting();
+    head = load();
+    if (is_long_ago(listed, *head) &&
+        entries_.true_id(head->number, head->entry_id) != head->entry_id)
+      head = nullptr;
+  }
+  publish(head, cached);
+  lock.lock();
+  head_seen_ = began;
+  return head;
+}
 
+VersionPtr Log::follow(const VersionPtr& cached, const Sighting& seen) try {
+  const bool seen_just_now =
+      files_.runtime().elapsed() - seen.elapsed < std::chrono::milliseconds(300);
   Advance advance(entries_, cached);
   while (const auto text = entries_.recall_next(advance.reached())) advance.apply(*text);
+  const int64_t reached = advance.reached().number;
   // The table may have been deleted and made again, and then nothing that is cached holds.
   bool stands = false;
   std::optional<std::string> next;
   const auto ask = [&](size_t question) {
     if (question == 0) stands = entries_.still_stands(advance.reached());
-    if (question == 1) next = entries_.fetch(advance.reached().number + 1, 1).front();
+    if (question == 1) next = entries_.fetch(reached + 1, 1).front();
   };
-  if (cached->number >= 0) files_.each(2, ask, /*worth_threads=*/false);
-  // After a long time, that the next entry is absent proves nothing: it may have been cleaned.
-  if (stands && may_be_cleaned_past(*cached)) {
-    const Listing listing(store_, advance.reached().number);
-    stands = !listing.entries.empty() && listing.oldest_entry() == advance.reached().number &&
-             (listing.checkpoints.empty() ||
-              listing.checkpoints.back().version < advance.reached().number + Entries::kWindow);
-    if (stands && !next && listing.entries.size() > 1)
-      next = entries_.fetch(advance.reached().number + 1, 1).front();
-  }
-  if (stands && next) {
+  files_.each(2, ask, /*worth_threads=*/false);
+  if (!stands) return nullptr;
+  // After a long time, a checkpoint may be the shorter way.
+  if (next && is_long_ago(seen, *cached) &&
+      keylake::last_checkpoint(store_) >= reached + Entries::kWindow)
+    return nullptr;
+  if (next) {
     advance.apply(*next);
     // A request for an entry that is not there costs less than a further round trip.
     store_.is_remote() ? advance.run_to_end(seen_just_now ? 4 : 16, Entries::kWindow)
                        : advance.run_to_end(1, 1);
   }
-  const VersionPtr head = stands ? std::move(advance).finish(files_) : load();
-  publish(head, cached);
-  lock.lock();
-  std::tie(head_seen_at_, head_seen_on_) = began;
-  return head;
+  // And then an entry that was absent may have been cleaned, and one that was there may be stray.
+  if (is_long_ago(seen, *cached) && !entries_.still_stands(*cached)) return nullptr;
+  return std::move(advance).finish(files_);
+} catch (const Corrupt&) {
+  if (!is_long_ago(seen, *cached)) throw;
+  return nullptr;
 }
 
-bool Log::may_be_cleaned_past(const Version& version) const {
+Log::Sighting Log::sighting() const { return {files_.runtime().elapsed(), files_.runtime().now()}; }
+
+bool Log::is_long_ago(const Sighting& seen, const Version& version) const {
   if (!version.state.definition) return false;
   // The retention may have been lowered since.
   const Duration limit = std::min<std::chrono::milliseconds>(
       version.state.table().log_retention() / 10, std::chrono::minutes(10));
-  const std::scoped_lock lock(mutex_);
-  return files_.runtime().elapsed() - head_seen_at_ >= limit ||
-         files_.runtime().now() - head_seen_on_ >= limit || head_->number > version.number + 1;
+  const Sighting now = sighting();
+  return now.elapsed - seen.elapsed >= limit || now.wall - seen.wall >= limit;
 }
 
-VersionPtr Log::load() {
-  for (Listing listing = Listing::recent(store_);;) {
-    const int64_t checkpoint =
-        listing.checkpoints.empty() ? -1 : listing.checkpoints.back().version;
-    last_checkpoint_ = checkpoint;
+bool Log::may_be_cleaned_past(const Version& version) const {
+  const std::scoped_lock lock(mutex_);
+  return version.number >= 0 &&
+         (is_long_ago(head_seen_, version) || head_->number > version.number + 1);
+}
+
+VersionPtr Log::from_listing(Listing listing,
+                             const std::function<VersionPtr(const Listing&)>& make) {
+  while (true) {
     try {
-      return build(listing,
-                   std::max(checkpoint, listing.entries.empty() ? -1 : listing.entries.back()),
-                   /*and_beyond=*/true);
+      return make(listing);
     } catch (const Unavailable&) {
       throw;
     } catch (const Error&) {
       // An older checkpoint may serve, or a clean-up may have overtaken the listing.
       Listing whole(store_, 0);
-      const auto start = [](const Listing& some) {
-        return std::pair(some.entries.empty() ? -1 : some.entries.front(), some.checkpoints.size());
-      };
-      if (start(whole) == start(listing)) throw;
+      const bool has_lost_none = std::ranges::includes(whole.entries, listing.entries) &&
+                                 std::ranges::includes(whole.others, listing.others);
+      if (has_lost_none && whole.oldest_entry() >= listing.oldest_entry() &&
+          whole.checkpoints.size() == listing.checkpoints.size())
+        throw;
       listing = std::move(whole);
     }
   }
+}
+
+VersionPtr Log::load() {
+  return from_listing(Listing::recent(store_), [&](const Listing& listing) {
+    const int64_t checkpoint =
+        listing.checkpoints.empty() ? -1 : listing.checkpoints.back().version;
+    last_checkpoint_ = checkpoint;
+    return build(listing,
+                 std::max(checkpoint, listing.entries.empty() ? -1 : listing.entries.back()),
+                 /*and_beyond=*/true);
+  });
 }
 
 VersionPtr Log::build(const Listing& listing, int64_t number, bool and_beyond) {
@@ -156,24 +185,32 @@ VersionPtr Log::build(const Listing& listing, int64_t number, bool and_beyond) {
   // A power cut in a clean-up, or a late request, can leave some entries among those that are gone.
   const auto listed = std::ranges::upper_bound(listing.entries, number) -
                       std::ranges::upper_bound(listing.entries, start->number);
+  const auto later =
+      std::ranges::upper_bound(listing.checkpoints, number, {}, &Checkpoint::version);
+  const auto fail_as_gone = [&] {
+    fail<Expired>("the log no longer has version {}; the oldest that it has is {}", number,
+                  later->version);
+  };
   if (listed < number - start->number) {
     if (damage) std::rethrow_exception(damage);
-    const auto later =
-        std::ranges::upper_bound(listing.checkpoints, number, {}, &Checkpoint::version);
-    if (later != listing.checkpoints.end())
-      fail<Expired>("the log no longer has version {}; the oldest that it has is {}", number,
-                    later->version);
+    if (later != listing.checkpoints.end()) fail_as_gone();
   }
   Advance advance(entries_, start);
-  advance.run_to(number);
-  if (and_beyond) advance.run_to_end(1, store_.is_remote() ? 16 : 1);
+  try {
+    advance.run_to(number);
+  } catch (const Unlinked&) {
+    if (later != listing.checkpoints.end()) fail_as_gone();
+    throw;
+  }
+  and_beyond ? advance.run_to_end(1, store_.is_remote() ? 16 : 1)
+             : entries_.require_true(advance.reached());
   return std::move(advance).finish(files_);
 }
 
 void Log::for_each_state(
     int64_t last, const std::function<void(int64_t, const delta::Entry&, const State&)>& visit) {
   const Listing listing(store_, 0);
-  int64_t first = listing.oldest_entry();
+  int64_t first = entries_.oldest(listing);
   State state;
   if (first > 0) {
     const auto oldest =
@@ -196,7 +233,10 @@ VersionPtr Log::read_version(int64_t number) {
   if (number < 0 || number > head->number) {
     fail<NotFound>("there is no version {}; the versions are 0 to {}", number, head->number);
   }
-  return number == head->number ? head : build(Listing(store_, 0), number, /*and_beyond=*/false);
+  if (number == head->number) return head;
+  return from_listing({store_, 0}, [&](const Listing& listing) {
+    return build(listing, number, /*and_beyond=*/false);
+  });
 }
 
 VersionPtr Log::recall_version(int64_t number, const std::string& table_id) {
@@ -215,6 +255,7 @@ VersionPtr Log::recall_version(int64_t number, const std::string& table_id) {
     if (found && number - found->number <= Entries::kWindow) {
       Advance advance(entries_, found);
       advance.run_to(number);
+      if (found->number < number) entries_.require_true(advance.reached());
       return std::move(advance).finish(files_);
     }
   } catch (const Corrupt&) {
@@ -228,7 +269,7 @@ VersionPtr Log::recall_version(int64_t number, const std::string& table_id) {
 VersionPtr Log::read_version_at(int64_t timestamp) {
   const VersionPtr head = read_head();
   head->state.table();
-  const int64_t oldest = Listing(store_, 0).oldest_entry();
+  const int64_t oldest = entries_.oldest({store_, 0});
   const int64_t found = search(timestamp, oldest, head->number);
   if (found < 0) throw NotFound("the table did not yet exist at that time");
   if (found < oldest)

@@ -53,14 +53,26 @@ class Log {
   void sync(const Version& version);
 
  private:
+  struct Sighting {
+    Duration elapsed{};
+    WallTime wall{};  // For the time that a machine was suspended.
+  };
+
   VersionPtr catch_up();
+  // The head, by way of the entries after `cached`; null if that way is unsafe or long.
+  VersionPtr follow(const VersionPtr& cached, const Sighting& seen);
   VersionPtr load();
+  // Gives make(listing), listing again while its failure may be the listing's.
+  VersionPtr from_listing(Listing listing, const std::function<VersionPtr(const Listing&)>& make);
   // From the newest sound checkpoint at or before `number`, or else from the first entry.
   VersionPtr build(const Listing& listing, int64_t number, bool and_beyond);
-  // Whether so long has passed since the head was seen that the log may have been cleaned past it.
+  Sighting sighting() const;
+  // Whether a clean-up may since have freed slots that were then still to come.
+  bool is_long_ago(const Sighting& seen, const Version& version) const;
   bool may_be_cleaned_past(const Version& version) const;
-  // For an entry that has just been created. False if its slot had been freed by a clean-up.
-  bool follows_its_parent(const Version& base, const Version& created);
+  // For a claim that was slow: whether the slot's true entry is `claimed`. Throws OutcomeUnknown.
+  bool holds_truly(const Version& base, const Version& claimed, const std::string& held,
+                   bool was_created);
   void publish(const VersionPtr& version, const VersionPtr& outdated = nullptr);
   std::string fence_after(const Version& base) const;
   // What the slot after `base` holds for good. An empty slot is filled with `filler`.
@@ -73,8 +85,7 @@ class Log {
 
   mutable std::mutex mutex_;
   VersionPtr head_ = std::make_shared<const Version>();
-  Duration head_seen_at_{};
-  WallTime head_seen_on_{};  // For the time that a machine was suspended.
+  Sighting head_seen_;
   std::string synced_entry_;
   std::deque<VersionPtr> recent_heads_;  // The oldest first; empty until one is recalled.
 

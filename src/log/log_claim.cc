@@ -44,11 +44,10 @@ VersionPtr Log::claim(const Version& base, const delta::Entry& entry, State next
   } catch (const Unanswered& error) {
     doubt = error.what();
   }
-  if (!created) {
-    // An empty entry cannot begin a log, so there the doubt is ended by pressing on.
-    const std::string filler = base.number < 0 ? text : fence_after(base);
-    std::string held;
-    try {
+  // An empty entry cannot begin a log, so there the doubt is ended by pressing on.
+  const std::string filler = created || base.number < 0 ? text : fence_after(base);
+  std::string held = text;
+  if (!created) try {
       held = with_grace(runtime, kSettleGrace, [&] { return settle(base, filler); });
       // The entry that is there may be our own, from a request that was repeated.
       if (held == text) store_.sync(delta::kLogFolder);
@@ -57,14 +56,13 @@ VersionPtr Log::claim(const Version& base, const delta::Entry& entry, State next
     } catch (const std::exception& error) {
       fail<OutcomeUnknown>("{}, and then: {}", doubt, error.what());
     }
-    if (held != text) {
-      entries_.remember_next(base, held);
-      if (held != filler) return nullptr;
-      Deadline::current().check();
-      fail<Unavailable>("{}; the write did not commit", doubt);
-    }
+  const bool is_slow = may_be_cleaned_past(base);
+  if (is_slow ? !holds_truly(base, *won, held, created) : held != text) {
+    if (!is_slow) entries_.remember_next(base, held);
+    if (held != filler || held == text) return nullptr;
+    Deadline::current().check();
+    fail<Unavailable>("{}; the write did not commit", doubt);
   }
-  if (may_be_cleaned_past(base) && !follows_its_parent(base, *won)) return nullptr;
   entries_.offer_next(base, text);
   entries_.note_ids(won->state.table().metadata().id, won->number, entry.info);
   publish(won);
@@ -73,20 +71,17 @@ VersionPtr Log::claim(const Version& base, const delta::Entry& entry, State next
   return won;
 }
 
-bool Log::follows_its_parent(const Version& base, const Version& created) try {
+bool Log::holds_truly(const Version& base, const Version& claimed, const std::string& held,
+                      bool was_created) try {
   return with_grace(files_.runtime(), kSettleGrace, [&] {
-    if (entries_.still_stands(base) || base.entry_start.empty()) return true;
-    // The parent may also have been cleaned since. Then what follows, or a checkpoint, is built on
-    // us.
-    const Listing listing(store_, created.number);
-    const std::optional<std::string> next = entries_.fetch(created.number + 1, 1).front();
-    const std::string next_parent =
-        next ? Entries::parse(created.number + 1, *next).info.parent_id : "";
-    if (next_parent == created.entry_id) return true;
-    if (!entries_.still_stands(created)) throw Expired("the log has been cleaned past the write");
-    if (!listing.checkpoints.empty() && listing.checkpoints.front().version == created.number)
-      return true;
-    store_.remove(delta::entry_name(created.number));
+    const bool seems_ours = held.starts_with(claimed.entry_start);
+    if (entries_.still_stands(base)) return seems_ours;
+    const auto id = entries_.true_id(claimed.number, seems_ours ? claimed.entry_id : "");
+    if (id == claimed.entry_id) return true;
+    // The true one went before the next did, so one that we created and that still stands is stray.
+    const bool is_stray = seems_ours && (id || was_created) && entries_.still_stands(claimed);
+    if (!id && !is_stray) throw Expired("the log has been cleaned past the write");
+    if (is_stray) store_.discard(delta::entry_name(claimed.number));
     return false;
   });
 } catch (const Error& error) {

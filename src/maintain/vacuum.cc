@@ -46,7 +46,7 @@ class Needed {
       });
     }
 
-    const int64_t oldest = listing.oldest_entry();
+    const int64_t oldest = log.entries().oldest(listing);
     // Back to the first entry before the cut-off. Other writers' clocks may differ, so whole
     // windows are taken.
     bool reached_cutoff = false;

@@ -64,8 +64,9 @@ class Inspection {
     // A gap before a checkpoint is a clean-up, or a stalled writer's stray entry, and harms
     // nothing.
     std::optional<std::string> parent;
-    for (int64_t first = listing.oldest_entry();
-         !listing.entries.empty() && first <= listing.entries.back();) {
+    int64_t first = listing.oldest_entry();
+    passes([&] { first = log_.entries().oldest(listing); });
+    while (!listing.entries.empty() && first <= listing.entries.back()) {
       for (const auto& text : log_.entries().fetch(
                first, std::min(Entries::kWindow, listing.entries.back() - first + 1))) {
         const std::optional<std::string> expected = std::exchange(parent, std::nullopt);

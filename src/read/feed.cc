@@ -225,7 +225,7 @@ RowStream naming_oldest_version(const Files& files, Log& log, RowStream feed) {
       const VersionPtr head = log.read_head();
       if (head->state.vacuum_cutoff() == kNoMark) throw;
       const int64_t last_lost = log.search(head->state.vacuum_cutoff() - 1,
-                                           Listing(*files.store(), 0).oldest_entry(), head->number);
+                                           log.entries().oldest({*files.store(), 0}), head->number);
       fail<Expired>("{}; the oldest version whose changes are sure to be there is {}", error.what(),
                     last_lost + 1);
     }

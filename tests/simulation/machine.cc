@@ -16,7 +16,7 @@ class LossyLink final : public service::Link {
 
   service::Delivery send(const std::string& message) override {
     World& world = client_->world;
-    client_->travel(world.faults.stall);
+    client_->travel();
     if (client_->is_cut_off() || world.has_fault(world.faults.failure, "a request fails"))
       return {{}, false, "refused"};
     const auto exchange = std::make_shared<Exchange>();

@@ -59,7 +59,7 @@ class SimulatedStore final : public Store {
       if (is_absent) world.put(path, object, who);
       return is_absent;
     };
-    const bool is_created = change<Unanswered>(name, apply, world_.faults.stall_in_claim);
+    const bool is_created = change<Unanswered>(name, apply, /*is_claim=*/true);
     return is_created &&
            !world_.has_fault(world_.faults.lost_reply, "a claim that won is repeated");
   }
@@ -108,26 +108,26 @@ class SimulatedStore final : public Store {
     return found;
   }
 
-  void reach_store(double stall_chance) {
+  void reach_store(bool is_claim) {
     Deadline::current().check();
-    process_->travel(stall_chance);
+    process_->travel(is_claim);
     if (process_->is_cut_off() || world_.has_fault(world_.faults.failure, "a request fails"))
       throw Unavailable("the request failed");
   }
 
   template <class Look>
   std::invoke_result_t<Look> ask(const Look& look) {
-    reach_store(world_.faults.stall);
+    reach_store(/*is_claim=*/false);
     auto answer = look();
-    process_->travel(world_.faults.stall);
+    process_->travel();
     Deadline::current().check();
     return answer;
   }
 
   // Throws Doubt if the sender cannot know whether it was applied.
   template <class Doubt>
-  bool change(const std::string& name, const std::function<bool()>& apply, double stall_chance) {
-    reach_store(stall_chance);
+  bool change(const std::string& name, const std::function<bool()>& apply, bool is_claim) {
+    reach_store(is_claim);
     if (world_.has_fault(world_.faults.late, "a request lands late") ||
         (Deadline::current().overdue() && world_.random.chance(0.5))) {
       world_.note("    {} gives up on {}, which is still on its way", process_->name, name);
@@ -135,7 +135,7 @@ class SimulatedStore final : public Store {
       throw Doubt("the request timed out");
     }
     const bool answer = apply();
-    process_->travel(stall_chance);
+    process_->travel(is_claim);
     if (process_->is_cut_off() || world_.has_fault(world_.faults.lost_reply, "a reply is lost")) {
       world_.note("    {} gets no reply about {}", process_->name, name);
       throw Doubt("the reply was lost");
@@ -149,7 +149,7 @@ class SimulatedStore final : public Store {
       return true;
     };
     try {
-      change<Unavailable>(name, apply, world_.faults.stall);
+      change<Unavailable>(name, apply, /*is_claim=*/false);
     } catch (const Unavailable&) {
       Deadline::current().check();
       throw;

@@ -9,10 +9,11 @@ Faults draw_faults(Random& random) {
   const auto rate = [&](double most) {
     return random.chance(0.5) ? 0 : most * static_cast<double>(random.below(101)) / 100;
   };
-  return {.failure = rate(0.02),
+  return {.failure = rate(0.008),
           .lost_reply = rate(0.2),
           .late = rate(0.12),
-          .outage = rate(0.02),
+          .outage = rate(0.004),
+          .outage_in_claim = rate(0.15),
           .stall = rate(0.01),
           .stall_in_claim = rate(0.15),
           .crash = rate(0.006),

@@ -72,18 +72,19 @@ void Process::spawn(std::function<void()> task) {
       });
 }
 
-void Process::travel(double stall_chance) {
+void Process::travel(bool is_claim) {
+  const Faults& faults = world.faults;
   if (is_dead() || (is_in_long_loop && !world.random.chance(0.03))) return;
-  if (world.has_fault(stall_chance, "a process stalls")) {
+  if (world.has_fault(is_claim ? faults.stall_in_claim : faults.stall, "a process stalls")) {
     stalled_until_ = world.scheduler.now() + world.long_delay();
     world.note("{} stalls for {} ms", name, (stalled_until_ - world.scheduler.now()) / 1ms);
   }
-  if (world.has_fault(world.faults.outage, "a process is cut off")) {
+  if (world.has_fault(is_claim ? faults.outage_in_claim : faults.outage, "a process is cut off")) {
     cut_off_until_ = world.scheduler.now() + world.random.up_to(15 * world.latency);
     world.note("{} is cut off for {} ms", name, (cut_off_until_ - world.scheduler.now()) / 1ms);
   }
   sleep(world.random.up_to(world.random.chance(0.05) ? 8 * world.latency : world.latency));
-  if (world.has_fault(world.faults.crash, "a process crashes")) {
+  if (world.has_fault(faults.crash, "a process crashes")) {
     has_crashed_ = true;
     world.note("{} crashes", name);
   }

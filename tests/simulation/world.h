@@ -32,6 +32,7 @@ struct Faults {
   double lost_reply = 0;
   double late = 0;    // The sender gives up, and the request lands afterwards.
   double outage = 0;  // For a while, nothing that a process sends is answered.
+  double outage_in_claim = 0;
   double stall = 0;
   double stall_in_claim = 0;
   double crash = 0;
@@ -110,7 +111,7 @@ class Process final : public detail::Host,
   void spawn(std::function<void()> task) override;
 
   // Half of a request's way, on which the process may stall, die or be cut off.
-  void travel(double stall_chance);
+  void travel(bool is_claim = false);
   bool is_dead() const;
   bool is_cut_off() const {
     return is_dead() || (!world.is_calm && world.scheduler.now() < cut_off_until_);
