@@ -150,7 +150,9 @@ Names vacuum(const Files& files, Log& log, Committer& committer,
   // So that with no retention, all that was written before the call is older than the cut-off.
   if (retention.count() == 0) files.runtime().sleep(std::chrono::milliseconds(kStampLagMillis + 2));
   const int64_t cutoff = files.runtime().now_millis() - retention.count();
-  Names unneeded = old_files(*files.store(), cutoff);
+  // A commit judges a file's age by its writer's clock, which may be ahead of the store's.
+  const auto skew = std::min<std::chrono::milliseconds>(retention / 10, std::chrono::minutes(15));
+  Names unneeded = old_files(*files.store(), cutoff - skew.count());
   const auto spare_needed = [&] {
     while (true) {
       const Listing listing(*files.store(), 0);

@@ -34,9 +34,12 @@ Workload::Workload(World& world)
 
   design_ = {.primary_key = {"id"},
              .deletion_vectors = random_.chance(0.6),
-             .properties = {{"delta.logRetentionDuration", "interval 4 seconds"},
-                            {"delta.deletedFileRetentionDuration", "interval 4 seconds"},
-                            {"delta.checkpointInterval", random_.chance(0.3) ? "4" : "100"}}};
+             .properties = {
+                 {"delta.logRetentionDuration", "interval 4 seconds"},
+                 {"delta.deletedFileRetentionDuration", "interval 4 seconds"},
+             }};
+  if (random_.chance(0.35)) chores_.insert(chores_.end(), 3, kCheckpoint);
+  if (random_.chance(0.1)) design_.properties["delta.checkpointInterval"] = "4";
   if (random_.chance(0.3)) design_.partition_by = {"p"};
   if (random_.chance(0.1)) design_.properties["delta.enableChangeDataFeed"] = "true";
   if (history.is_sequenced) design_.sequence_by = "n";
@@ -116,7 +119,7 @@ Call Workload::write() {
 }
 
 Call Workload::chore(const std::string& table) {
-  return {.table = table, .steps = {draw({kCompact, kCheckpoint, kCheckpoint, kVacuum})}};
+  return {.table = table, .steps = {draw(chores_)}};
 }
 
 Call Workload::follow(const std::string& table) {

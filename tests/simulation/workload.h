@@ -30,6 +30,7 @@ class Workload {
   // Each seed leaves some kinds out, so that the others meet more often.
   std::vector<Step::Kind> statements_;
   std::vector<Step::Kind> once_;
+  std::vector<Step::Kind> chores_{Step::Kind::kCompact, Step::Kind::kVacuum};
   double restores_ = 0;
   int64_t values_ = 0;
   size_t parts_ = 0;
