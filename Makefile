@@ -1,11 +1,14 @@
 # Each target installs what it lacks, on Debian or Ubuntu.
-.PHONY: build demo test lint format sanitize soak bench packages jars minio clean
+.PHONY: build demo test lint format sanitize soak bugs races bench packages jars minio clean
 .DELETE_ON_ERROR:
 
 PYTHON ?= python3
 JOBS ?= $(shell nproc)
 CLANG ?= 19
+SEEDS ?= 20000
+FIRST_SEED ?= 0
 BIN := .venv/bin
+SIMULATOR := build/release/tests/simulation/keylake_simulator
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 CXX_FILES = $(shell find cli examples include python src tests -name '*.cc' -o -name '*.h')
 
@@ -13,6 +16,7 @@ BUILD_PACKAGES := ccache cmake g++ libcli11-dev libcurl4-openssl-dev libfmt-dev 
 	libpugixml-dev libroaring-dev libssl-dev libxxhash-dev \
 	mold ninja-build python3-dev python3-venv rapidjson-dev zlib1g-dev
 
+export CCACHE_BASEDIR := $(CURDIR)
 export AWS_EC2_METADATA_DISABLED := true
 export PATH := $(CURDIR)/build/release/cli:$(PATH)
 
@@ -63,7 +67,15 @@ sanitize: .venv/build.installed | packages
 bench: build minio .venv/bench.installed build/paimon/installed
 	PYTHONPATH=$(CURDIR)/lab PAIMON_PYTHON=build/paimon/bin/python $(BIN)/python bench/run.py $(BENCH)
 
-soak: build .venv/test.installed
+# Each core takes its share of the seeds.
+soak: build
+	seq 0 $$(($(JOBS) - 1)) | xargs -P $(JOBS) -I{} sh -c \
+	  'each=$$((($(SEEDS) + $(JOBS) - 1) / $(JOBS))); $(SIMULATOR) $$(($(FIRST_SEED) + {} * each)) $$each'
+
+bugs: build
+	$(BIN)/python tests/simulation/plant.py build/release
+
+races: build .venv/test.installed
 	KEYLAKE_ROUNDS=1000 $(BIN)/pytest -k any_round
 
 packages:

@@ -41,21 +41,6 @@ InputReader pair_reader(const Files& files, const delta::Schema& columns, const 
   };
 }
 
-// A rule, bound to a table.
-struct Step {
-  Action action;
-  std::optional<Sieve> condition{};
-  std::optional<Derivation> derivation{};
-
-  // Removes from `rows` those that the rule fits, and returns them.
-  Rows claim(Rows& rows) {
-    if (!condition) return std::exchange(rows, {});
-    Rows claimed = condition->keep(rows);
-    rows = rows - claimed;
-    return claimed;
-  }
-};
-
 }  // namespace
 
 class Merge::Work {
@@ -114,6 +99,21 @@ class Merge::Work {
   }
 
  private:
+// A rule, bound to a table.
+struct Step {
+  Action action;
+  std::optional<Sieve> condition{};
+  std::optional<Derivation> derivation{};
+
+  // Removes from `rows` those that the rule fits, and returns them.
+  Rows claim(Rows& rows) {
+    if (!condition) return std::exchange(rows, {});
+    Rows claimed = condition->keep(rows);
+    rows = rows - claimed;
+    return claimed;
+  }
+};
+
   struct Outcome {
     Edit edit;
     delta::RowCounts counts;

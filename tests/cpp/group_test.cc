@@ -1,4 +1,6 @@
 // Writes that arrive while another is committing share the next entry.
+#include <thread>
+
 #include "delta/entry.h"
 #include "rig.h"
 
@@ -53,6 +55,34 @@ TEST_P(GroupCommit, MembersSeeEachOtherAndShareOneFile) {
   ASSERT_EQ(commit.statements.size(), 2);
   EXPECT_EQ(commit.statements[0].commit_id, first.commit_id);
   EXPECT_EQ(commit.statements[1].commit_id, second.commit_id);
+}
+
+TEST_P(GroupCommit, AMemberThatChangesNothingNamesTheVersionThatItRanOn) {
+  while_busy([&] {
+    a = enqueue(DeleteKeys{batch_of({{1, ""}})});
+    b = enqueue(Insert{batch_of({{1, "b"}})});
+  });
+  EXPECT_EQ(a.get().version, 1);
+  EXPECT_EQ(b.get().version, 2);
+}
+
+TEST_P(GroupCommit, ACrowdAndARivalLoseNoWriteOnARemoteStore) {
+  constexpr int64_t kThreads = 40;
+  constexpr int64_t kRounds = 5;
+  store->seems_remote = true;
+  rival.write(Insert{batch_of(range_of(0, kThreads, ""))});
+  for (int claims = 0; claims < kRounds; ++claims) store->before_claim([] { std::this_thread::sleep_for(std::chrono::milliseconds(50)); });
+  {
+    std::vector<std::jthread> threads;
+    threads.reserve(kThreads);
+    for (int64_t id = 0; id < kThreads; ++id) {
+      threads.emplace_back([this, id] {
+        const Update longer{{{"v", "v || 'x'"}}, "id = " + std::to_string(id)};
+        for (int round = 0; round < kRounds; ++round) id == 0 ? rival.write(longer) : write(longer);
+      });
+    }
+  }
+  EXPECT_EQ(content(), range_of(0, kThreads, "xxxxx"));
 }
 
 TEST_P(GroupCommit, AMemberIsRefusedBecauseOfItsMate) {

@@ -83,9 +83,11 @@ void WatchedStore::read(const std::string& name, std::span<const RangeRead> rang
 }
 
 std::vector<std::string> WatchedStore::list(const std::string& folder, const std::string& after) {
+  std::vector<std::string> names = real_->list(folder, after);
+  if (after_list) std::exchange(after_list, nullptr)();
   const std::scoped_lock lock(mutex_);
   ++counts_.lists;
-  return real_->list(folder, after);
+  return names;
 }
 
 std::unique_ptr<Upload> WatchedStore::upload(const std::string& name) {

@@ -36,7 +36,11 @@ class WatchedStore final : public Store {
   void on_claim(std::function<bool(const Claim&)> step);
   void before_claim(const std::function<void()>& step);
 
-  struct Counts {
+  // Runs once.
+ std::function<void()> after_list;
+ bool seems_remote = false;
+
+ struct Counts {
     int lists = 0;
     int entries_read = 0;
     int data_uploads = 0;
@@ -48,7 +52,7 @@ class WatchedStore final : public Store {
   const std::string& uri() const override { return real_->uri(); }
   std::optional<std::string> get(const std::string& name, size_t limit) override;
   void read(const std::string& name, std::span<const RangeRead> ranges) override;
-  bool is_remote() const override { return false; }
+  bool is_remote() const override { return seems_remote; }
   std::optional<ObjectInfo> inspect(const std::string& name) override {
     return real_->inspect(name);
   }
@@ -84,6 +88,7 @@ class Rig : public ::testing::TestWithParam<bool> {
   bool has_vectors() const { return GetParam(); }
   Content content() const { return content_of(*rival.read()); }
   size_t data_files_on_disk() const;
+ Log& log() { return engine_.log; }
 
   // Commits through `store`.
   Receipt write(const Statement& statement, const WriteOptions& options = {});

@@ -73,6 +73,16 @@ def test_old_orphans_go_and_what_a_retained_version_needs_stays(new_table):
     assert keylake.open(table.uri).snapshot(2).to_arrow().num_rows == 10_000
 
 
+@pytest.mark.disk
+def test_a_file_is_spared_for_as_long_as_its_writers_clock_may_be_ahead(new_table):
+    table = new_table()
+    table.stage(pairs((1, "a")))
+    age(table, 7 + 10 / 1440)
+    assert table.vacuum() == []
+    age(table, 7 + 20 / 1440)
+    assert len(table.vacuum()) == 1
+
+
 def test_a_commit_refuses_files_that_a_vacuum_may_have_removed(new_table):
     table = new_table()
     rows = pairs(*((key, "a") for key in range(100_000)))
