@@ -1,5 +1,5 @@
 # Each target installs what it lacks, on Debian or Ubuntu.
-.PHONY: build demo test lint format sanitize soak bugs races bench packages jars minio clean
+.PHONY: build wheel demo test lint format sanitize soak bugs races bench packages jars minio clean
 .DELETE_ON_ERROR:
 
 PYTHON ?= python3
@@ -17,6 +17,7 @@ BUILD_PACKAGES := ccache cmake g++ libcli11-dev libcurl4-openssl-dev libfmt-dev 
 	mold ninja-build python3-dev python3-venv rapidjson-dev zlib1g-dev
 
 export CCACHE_BASEDIR := $(CURDIR)
+export KEYLAKE_PYTHON := $(CURDIR)/$(BIN)/python
 export AWS_EC2_METADATA_DISABLED := true
 export PATH := $(CURDIR)/build/release/cli:$(PATH)
 
@@ -33,6 +34,13 @@ build: .venv/build.installed | packages
 	cmake --preset release --log-level=WARNING
 	cmake --build --preset release --parallel $(JOBS)
 	@echo "$(CURDIR)/build/release/python" > "$$(echo .venv/lib/python*/site-packages)/keylake.pth"
+
+# With the build's own tools, so that ccache has nearly every object. auditwheel adds the libraries
+# that it needs.
+wheel: .venv/build.installed | packages
+	rm -rf dist build/bare
+	$(BIN)/uv build --quiet --wheel --no-build-isolation --python $(BIN)/python --out-dir build/bare
+	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/auditwheel repair --wheel-dir dist build/bare/*.whl
 
 demo: build .venv/demo.installed
 	$(BIN)/python examples/flights.py

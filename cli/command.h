@@ -67,4 +67,7 @@ Command serve_command();
 Command health_command();
 Command metrics_command();
 
+// SQL runs on DuckDB, in Python, which reads its own arguments.
+[[noreturn]] void become_sql_shell(std::vector<std::string> arguments);
+
 }  // namespace keylake::cli

@@ -7,6 +7,7 @@
 
 #include "command.h"
 #include "keylake/keylake.h"
+#include "output/terminal.h"
 
 namespace keylake::cli {
 namespace {
@@ -34,6 +35,8 @@ int run(int count, char** words) {
   app.set_version_flag("--version", fmt::format("keylake {}", kVersion));
   app.require_subcommand(0, 1);
   app.footer(
+      "Examples:\n  keylake create orders --from orders.csv --key id\n  keylake upsert orders "
+      "corrections.csv\n  keylake scan orders --where 'total > 100'\n\n"
       "Exit status: 0 done, 1 failed with nothing committed, 2 wrong usage, 3 outcome unknown.");
   const std::vector<Command> commands = {
       create_command(),   insert_command(),  upsert_command(),      overwrite_command(),
@@ -43,9 +46,16 @@ int run(int count, char** words) {
       restore_command(),  resolve_command(), compact_command(),     checkpoint_command(),
       vacuum_command(),   verify_command(),  deduplicate_command(), serve_command(),
       health_command(),   metrics_command()};
+  app.add_subcommand("sql", "Run SQL on the tables under a root, or start a shell");
+  if (count > 1 && std::string_view(words[1]) == "sql")
+    become_sql_shell({words + 2, words + count});
   for (const Command& command : commands) {
     CLI::App& parser = *app.add_subcommand(command.name, command.summary);
-    parser.footer("Example: " + command.example)->callback(command.run);
+    parser.footer("Example: " + command.example)->callback([&command] {
+      std::optional<Progress> progress;
+      if (command.name != "serve") progress.emplace(command.name);
+      command.run();
+    });
     for (const Arguments& some : command.arguments) {
       for (const Argument& argument : some) declare(parser, argument);
     }
@@ -61,7 +71,7 @@ int run(int count, char** words) {
 }
 
 int report(const std::exception& error, ExitStatus status) {
-  std::fprintf(stderr, "keylake: %s\n", error.what());
+  tell(error.what(), Style::kRed);
   return status;
 }
 

@@ -12,8 +12,8 @@ set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package} INSTA
 nanobind_add_stub(_core_stub MODULE _core OUTPUT ${package}/_core.pyi PYTHON_PATH ${package}
                   DEPENDS _core)
 
-file(MAKE_DIRECTORY ${package})
-file(GLOB modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} keylake/*.py keylake/py.typed)
+file(MAKE_DIRECTORY ${package}/_sql)
+file(GLOB_RECURSE modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} keylake/*.py keylake/py.typed)
 foreach(module IN LISTS modules)
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/${module} ${CMAKE_CURRENT_BINARY_DIR}/${module} SYMBOLIC)
 endforeach()

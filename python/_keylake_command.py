@@ -6,4 +6,5 @@ import sys
 
 def main() -> None:
     program = os.path.join(os.path.dirname(__file__), "keylake", "lib", "keylake")
+    os.environ.setdefault("KEYLAKE_PYTHON", sys.executable)
     os.execv(program, ["keylake", *sys.argv[1:]])

@@ -8,12 +8,33 @@ struct Upserting : Loading {
   std::string on_duplicate;
   bool partial = false;
   Filter deletes;
+  std::string epoch_unit;
+
+  Arguments own_arguments() {
+    Arguments all = arguments();
+    all.back().choices.emplace_back("debezium");
+    all.back().help += ". debezium says instead that the files hold its change events";
+    all.push_back({"--epoch-unit",
+                   &epoch_unit,
+                   "Of times that are numbers, in Debezium events with no schema",
+                   {"ms", "us", "ns"}});
+    return all;
+  }
 
   void run() {
     // Only then does absent mean something other than null.
     const auto incomplete = std::make_shared<std::vector<uint32_t>>();
     if (partial) input.incomplete_rows = incomplete;
     const Table table = open();
+    if (printer.take_format("debezium")) {
+      if (deletes.where) throw UsageError("Debezium's events say themselves which are deletes");
+      const Snapshot now = table.snapshot();
+      if (now.primary_key().empty())
+        refuse("{}: change events need a table with a primary key", uri);
+      input.debezium = {now.schema(), now.primary_key(), now.sequence_by(), epoch_unit};
+      deletes.where = Debezium::kDeleted;
+      on_duplicate = "last";
+    }
     write(table,
           Upsert{.data = data_for(table),
                  .on_duplicate = on_duplicate == "last" ? OnDuplicate::kLast : OnDuplicate::kError,
@@ -32,7 +53,7 @@ Command upsert_command() {
   return {"upsert",
           "Replace the row that has each key, or add it, in one commit",
           "keylake upsert orders corrections.jsonl",
-          {self->arguments(),
+          {self->own_arguments(),
            self->file_arguments(),
            {{"--on-duplicate",
              &self->on_duplicate,

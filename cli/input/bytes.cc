@@ -1,7 +1,9 @@
 #include "input/bytes.h"
 
+#include <iconv.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <filesystem>
 #include <fstream>
@@ -12,6 +14,7 @@
 #include <arrow/io/compressed.h>
 #include <arrow/io/file.h>
 #include <arrow/util/compression.h>
+#include <arrow/util/utf8.h>
 
 namespace keylake::cli {
 namespace {
@@ -40,6 +43,69 @@ Seekable spool_pipe(std::istream& pipe) {
     if (pipe.bad() || (pipe.fail() && !pipe.eof())) refuse("it cannot be read");
     return pipe.gcount();
   });
+}
+
+// Gives UTF-8, a block at a time.
+class Decoder {
+ public:
+  Decoder(std::shared_ptr<arrow::io::InputStream> stream, std::string encoding)
+      : stream_(std::move(stream)),
+        encoding_(std::move(encoding)),
+        converter_(iconv_open("UTF-8", encoding_.c_str())) {
+    if (reinterpret_cast<intptr_t>(converter_) == -1)
+      refuse("the encoding '{}' is unknown", encoding_);
+  }
+  Decoder(const Decoder&) = delete;
+  Decoder& operator=(const Decoder&) = delete;
+  ~Decoder() { iconv_close(converter_); }
+
+  int64_t read(char* into, int64_t size) {
+    constexpr int64_t kMostGrowth = 4;
+    const auto block = ok(stream_->Read(size / kMostGrowth - std::ssize(pending_)));
+    pending_ += std::string_view(*block);
+    char* in = pending_.data();
+    char* out = into;
+    size_t left = pending_.size();
+    size_t room = size;
+    const bool has_failed = iconv(converter_, &in, &left, &out, &room) == SIZE_MAX &&
+                            (errno != EINVAL || block->size() == 0);
+    line_ += std::count(into, out, '\n');
+    if (has_failed) refuse("line {} is not {}; give the file's --encoding", line_, encoding_);
+    pending_.erase(0, pending_.size() - left);
+    return out - into;
+  }
+
+ private:
+  std::shared_ptr<arrow::io::InputStream> stream_;
+  std::string encoding_;
+  iconv_t converter_;
+  std::string pending_;
+  int64_t line_ = 1;
+};
+
+// Whether all of it is UTF-8, and whether some of it beyond ASCII is.
+std::pair<bool, bool> survey_utf8(arrow::io::InputStream& stream) {
+  arrow::util::InitializeUTF8();
+  bool is_all = true;
+  bool has_some = false;
+  for (std::string pending; true;) {
+    const auto block = ok(stream.Read(1 << 20));
+    pending += std::string_view(*block);
+    // A byte of ASCII is never part of a longer character.
+    const auto is_ascii = [](char byte) { return (byte & 0x80) == 0; };
+    const auto end = block->size() == 0
+                         ? pending.end()
+                         : std::find_if(pending.rbegin(), pending.rend(), is_ascii).base();
+    for (auto run = std::find_if_not(pending.begin(), end, is_ascii); run != end;) {
+      const auto after = std::find_if(run, end, is_ascii);
+      const bool is_valid = arrow::util::ValidateUTF8(std::string_view(run, after));
+      has_some = has_some || is_valid;
+      is_all = is_all && is_valid;
+      run = std::find_if_not(after, end, is_ascii);
+    }
+    if (block->size() == 0) return {is_all, has_some};
+    pending.erase(pending.begin(), end);
+  }
 }
 
 }  // namespace
@@ -79,5 +145,22 @@ Seekable Bytes::seekable() const {
 }
 
 std::string Bytes::first(int64_t count) const { return ok(stream()->Read(count))->ToString(); }
+
+void Bytes::decode(std::string encoding) {
+  const std::string start = first(4) + "    ";
+  if (encoding.empty() && (start.starts_with("\xff\xfe") || start[1] == '\0'))
+    encoding = start[2] == '\0' && start[3] == '\0' ? "UTF-32LE" : "UTF-16LE";
+  if (encoding.empty() && (start.starts_with("\xfe\xff") || start[0] == '\0'))
+    encoding = "UTF-16BE";
+  if (encoding.empty()) {
+    const auto [is_all, has_some] = survey_utf8(*stream());
+    if (is_all) return;
+    // Damaged UTF-8 is refused, and not read as something else.
+    encoding = has_some ? "UTF-8" : "Windows-1252";
+  }
+  Decoder decoder(stream(), std::move(encoding));
+  copy_ = spool([&](char* into, int64_t size) { return decoder.read(into, size); });
+  codec_ = nullptr;
+}
 
 }  // namespace keylake::cli

@@ -21,6 +21,10 @@ class Bytes {
   std::shared_ptr<arrow::io::RandomAccessFile> seekable() const;
   std::string first(int64_t count) const;
 
+  // From now on they are UTF-8. If `encoding` is empty, they tell whether they are that, UTF-16 or
+  // Windows-1252.
+  void decode(std::string encoding);
+
  private:
   std::string path_;
   std::shared_ptr<arrow::io::RandomAccessFile> copy_;  // Of a pipe.

@@ -2,16 +2,23 @@
 #include "input/csv.h"
 
 #include <algorithm>
+#include <map>
+#include <mutex>
 
 #include <arrow/array.h>
+#include <arrow/array/builder_primitive.h>
+#include <arrow/compute/api_vector.h>
 #include <arrow/csv/options.h>
 #include <arrow/csv/reader.h>
+#include <arrow/datum.h>
 #include <arrow/io/memory.h>
 #include <arrow/record_batch.h>
 
+#include "input/csv_layout.h"
 #include "input/format.h"
 #include "input/quoting.h"
 #include "input/text_values.h"
+#include "output/terminal.h"
 
 namespace keylake::cli {
 namespace {
@@ -20,14 +27,16 @@ namespace {
 constexpr int32_t kBlockBytes = 16 << 20;
 
 Stream read_texts(std::shared_ptr<arrow::io::InputStream> bytes, char separator,
-                  const std::vector<std::string>& null_words, bool keep_blank_lines = false) {
+                  const std::vector<std::string>& null_words,
+                  arrow::csv::InvalidRowHandler on_misfit = {}) {
   arrow::csv::ReadOptions reading;
   reading.use_threads = false;
   reading.block_size = kBlockBytes;
   arrow::csv::ParseOptions parsing;
   parsing.delimiter = separator;
   parsing.newlines_in_values = true;
-  parsing.ignore_empty_lines = !keep_blank_lines;
+  parsing.ignore_empty_lines = false;
+  parsing.invalid_row_handler = std::move(on_misfit);
   arrow::csv::ConvertOptions converting;
   converting.default_column_type = arrow::utf8();
   converting.null_values = null_words;
@@ -38,73 +47,170 @@ Stream read_texts(std::shared_ptr<arrow::io::InputStream> bytes, char separator,
                                               reading, parsing, converting));
 }
 
+// The rows of a file that are not blank, in the columns that have names. Rows are numbered from the
+// header's 0.
+class Texts {
+ public:
+  Texts(const Bytes& bytes, const CsvLayout& layout, const InputOptions& options)
+      : bytes_(bytes), layout_(layout) {
+    const auto on_misfit = [misfits = misfits_, marks = std::string(" \t") + layout.separator](
+                               const arrow::csv::InvalidRow& row) {
+      const bool is_blank = row.text.find_first_not_of(marks) == std::string_view::npos;
+      const std::scoped_lock lock(misfits->mutex);
+      misfits->by_row[row.number - 1] = is_blank
+                                            ? ""
+                                            : fmt::format("it has {} fields, and the header {}",
+                                                          row.actual_columns, row.expected_columns);
+      return arrow::csv::InvalidRowResult::Skip;
+    };
+    reader_ = read_texts(from_header(), layout.separator, options.null_words, on_misfit);
+    arrow::FieldVector fields;
+    for (int i = 0; i < reader_->schema()->num_fields(); ++i) {
+      const std::string name(trimmed(reader_->schema()->field(i)->name()));
+      (name.empty() ? unnamed_ : named_).push_back(i);
+      if (!name.empty()) fields.push_back(arrow::field(name, arrow::utf8()));
+    }
+    schema_ = arrow::schema(fields);
+  }
+
+  const Schema& schema() const { return schema_; }
+
+  // Null at the end.
+  Batch next() {
+    const Batch batch = ok(reader_->Next());
+    arrow::BooleanBuilder kept;
+    numbers_.clear();
+    const std::scoped_lock lock(misfits_->mutex);
+    pass_misfits();
+    for (int64_t i = 0; batch && i < batch->num_rows(); ++i, ++next_row_, pass_misfits()) {
+      const auto is_filled = [&](int column) {
+        return !trimmed(
+                    static_cast<const arrow::StringArray&>(*batch->columns()[column]).GetView(i))
+                    .empty();
+      };
+      if (const auto stray = std::ranges::find_if(unnamed_, is_filled); stray != unnamed_.end())
+        fail_on_row(next_row_, fmt::format("field {} has a value, and the header gives it no name",
+                                           *stray + 1));
+      // With one column, a blank line is how a null is written.
+      const bool is_row = batch->num_columns() == 1 || std::ranges::any_of(named_, is_filled);
+      ok(kept.Append(is_row));
+      if (is_row) numbers_.push_back(next_row_);
+    }
+    if (!batch) return nullptr;
+    const Batch named = ok(batch->SelectColumns(named_));
+    return std::ssize(numbers_) == batch->num_rows()
+               ? named
+               : ok(arrow::compute::Filter(named, ok(kept.Finish()))).record_batch();
+  }
+
+  // For a row of the last batch.
+  [[noreturn]] void fail_on(int64_t index, const std::string& complaint) const {
+    fail_on_row(numbers_.at(index), complaint);
+  }
+
+  std::shared_ptr<arrow::io::InputStream> from_header() const {
+    auto stream = bytes_.stream();
+    ok(stream->Advance(layout_.title_bytes));
+    return stream;
+  }
+
+ private:
+  // Rows with another number of fields than the header. Arrow may read ahead on a thread.
+  struct Misfits {
+    std::mutex mutex;
+    std::map<int64_t, std::string> by_row;  // Its fault, or nothing if it is blank.
+  };
+
+  void pass_misfits() {
+    while (const auto misfit = misfits_->by_row.extract(next_row_)) {
+      if (!misfit.mapped().empty())
+        fail_on_row(next_row_, misfit.mapped() + "; see --separator and --skip-lines");
+      ++next_row_;
+    }
+  }
+
+  [[noreturn]] void fail_on_row(int64_t row, const std::string& complaint) const {
+    refuse("line {}: {}",
+           line_of_row(*from_header(), layout_.separator, layout_.title_lines + 1, row), complaint);
+  }
+
+  const Bytes& bytes_;
+  const CsvLayout& layout_;
+  std::shared_ptr<Misfits> misfits_ = std::make_shared<Misfits>();
+  Stream reader_;
+  Schema schema_;
+  std::vector<int> named_;
+  std::vector<int> unnamed_;
+  int64_t next_row_ = 1;
+  std::vector<int64_t> numbers_;  // Of the last batch's rows.
+};
+
 class CsvFile final : public RowFile {
  public:
-  CsvFile(Bytes bytes, char separator, std::vector<std::string> null_words)
-      : bytes_(std::move(bytes)), separator_(separator), null_words_(std::move(null_words)) {}
+  CsvFile(Bytes bytes, std::string_view separators, InputOptions options,
+          const arrow::Schema& known)
+      : bytes_(std::move(bytes)), options_(std::move(options)) {
+    constexpr int64_t kSampleBytes = 1 << 20;
+    std::string start = bytes_.first(kSampleBytes);
+    const size_t last_end = start.find_last_of("\r\n");
+    if (std::ssize(start) == kSampleBytes && last_end != std::string::npos) start.resize(last_end);
+    layout_ = find_layout(start, separators, known, options_.skip_lines);
+    if (!layout_.title.empty() && !options_.skip_lines)
+      tell(fmt::format("the header is taken to be on line {}; --skip-lines sets that",
+                       layout_.title_lines + 1));
+  }
 
   void survey(Shape& columns, const arrow::Schema& known) const override {
-    require_sound_quoting(*bytes_.stream(), separator_);
-    const Stream texts = open();
+    const auto stream = bytes_.stream();
+    ok(stream->Advance(layout_.title_bytes));
+    require_sound_quoting(*stream, layout_.separator, layout_.title_lines + 1);
+    Texts texts(bytes_, layout_, options_);
     std::vector<std::pair<int, Shape*>> unknown;
-    for (int i = 0; const std::string& name : texts->schema()->field_names()) {
+    for (int i = 0; const std::string& name : texts.schema()->field_names()) {
       Shape& column = columns.member(name);
       if (!find_field(known.fields(), name)) unknown.emplace_back(i, &column);
       ++i;
     }
-    while (const Batch batch = unknown.empty() ? nullptr : ok(texts->Next())) {
+    while (const Batch batch = unknown.empty() ? nullptr : texts.next()) {
       for (const auto& [place, column] : unknown) {
         for (const auto text : static_cast<const arrow::StringArray&>(*batch->columns()[place])) {
-          if (text) column->see_word(*text);
+          if (text) column->see_word(*text, options_.spelling);
         }
       }
     }
   }
 
   Batches read(const Schema& schema) const override {
-    const Stream texts = open();
-    return [texts, places = places_of(*schema, *texts->schema()), schema,
-            rows_before = int64_t{1}]() mutable -> Batch {
-      const Batch batch = ok(texts->Next());
+    const auto texts = std::make_shared<Texts>(bytes_, layout_, options_);
+    return [this, texts, places = places_of(*schema, *texts->schema()), schema]() -> Batch {
+      const Batch batch = texts->next();
       if (!batch) return nullptr;
       arrow::ArrayVector columns;
       for (const auto& field : schema->fields()) try {
-          columns.push_back(parse_texts(batch->column(places[columns.size()]), field->type()));
+          columns.push_back(
+              parse_texts(batch->column(places[columns.size()]), field->type(), options_.spelling));
         } catch (const BadValue& bad) {
-          refuse("row {} (the header is row 1): column '{}': {}", rows_before + bad.index + 1,
-                 field->name(), bad.complaint);
+          texts->fail_on(bad.index, fmt::format("column '{}': {}", field->name(), bad.complaint));
         }
-      rows_before += batch->num_rows();
       return arrow::RecordBatch::Make(schema, batch->num_rows(), std::move(columns));
     };
   }
 
  private:
-  // With one column, a blank line is how a null is written.
-  Stream open() const {
-    Stream texts = read_texts(bytes_.stream(), separator_, null_words_);
-    if (texts->schema()->num_fields() > 1) return texts;
-    const std::string& name = texts->schema()->field(0)->name();
-    if (name.find_first_of(";|\t") != std::string::npos) {
-      refuse("its header '{}' is one field; only commas, or tabs in TSV, separate fields",
-             name.substr(0, 100));
-    }
-    return read_texts(bytes_.stream(), separator_, null_words_, /*keep_blank_lines=*/true);
-  }
-
   Bytes bytes_;
-  char separator_;
-  std::vector<std::string> null_words_;
+  InputOptions options_;
+  CsvLayout layout_;
 };
 
 }  // namespace
 
-std::unique_ptr<RowFile> csv_file(Bytes bytes, char separator,
-                                  std::vector<std::string> null_words) {
-  return std::make_unique<CsvFile>(std::move(bytes), separator, std::move(null_words));
+std::unique_ptr<RowFile> csv_file(Bytes bytes, std::string_view separators,
+                                  const InputOptions& options, const arrow::Schema& known) {
+  return std::make_unique<CsvFile>(std::move(bytes), separators, options, known);
 }
 
 std::vector<std::string> split_csv_line(const std::string& line) try {
+  if (line.empty()) refuse("it is empty");
   return read_texts(arrow::io::BufferReader::FromString(line + "\n"), ',', {})
       ->schema()
       ->field_names();

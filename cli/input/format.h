@@ -5,6 +5,8 @@
 #include <memory>
 
 #include "input/bytes.h"
+#include "input/input.h"
+#include "input/json_lines.h"
 #include "input/shape.h"
 
 namespace keylake::cli {
@@ -28,8 +30,11 @@ class RowFile {
 // Where each of `wanted` is among a file's columns. Throws unless it is there exactly once.
 std::vector<int> places_of(const arrow::Schema& wanted, const arrow::Schema& file);
 
-std::unique_ptr<RowFile> csv_file(Bytes bytes, char separator, std::vector<std::string> null_words);
-std::unique_ptr<RowFile> json_lines_file(Bytes bytes, Incomplete incomplete);
+std::unique_ptr<RowFile> csv_file(Bytes bytes, std::string_view separators,
+                                  const InputOptions& options, const arrow::Schema& known);
+// If `rewrite` is given, each line is first passed through it.
+std::unique_ptr<RowFile> json_lines_file(Bytes bytes, Spelling spelling, Incomplete incomplete,
+                                         Rewrite rewrite = {});
 std::unique_ptr<RowFile> parquet_file(const Bytes& bytes);
 std::unique_ptr<RowFile> arrow_file(const Bytes& bytes);
 

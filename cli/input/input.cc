@@ -7,32 +7,56 @@
 #include <arrow/type.h>
 
 #include "input/format.h"
+#include "output/terminal.h"
 
 namespace keylake::cli {
 namespace {
 
-std::string guess_format(const std::string& path, const Bytes& bytes) {
-  const std::string start = bytes.first(4096);
-  if (start.starts_with("PAR1")) return "parquet";
-  if (start.starts_with("ARROW1") || start.starts_with("\xff\xff\xff\xff")) return "arrow";
+// Empty unless it is a format of bytes, and not of text.
+std::string binary_format(const std::string& path, const Bytes& bytes) {
+  const std::string start = bytes.first(8);
+  if (start.starts_with("PAR1") || path.ends_with(".parquet")) return "parquet";
+  if (start.starts_with("ARROW1") || start.starts_with("\xff\xff\xff\xff") ||
+      path.ends_with(".arrow"))
+    return "arrow";
+  if (start.starts_with("PK\x03\x04"))
+    refuse("it is a workbook or an archive; save its rows as CSV");
+  return "";
+}
+
+std::string text_format(const std::string& path, const Bytes& bytes) {
   std::filesystem::path name = path;
   if (name.extension() == ".gz" || name.extension() == ".zst") name = name.stem();
-  for (const char* format : {"csv", "tsv", "jsonl", "parquet", "arrow"}) {
+  for (const char* format : {"csv", "tsv", "jsonl"}) {
     if (same_name(name.extension().string(), std::string(".") + format)) return format;
   }
+  const std::string start = bytes.first(4096);
   const size_t first = start.find_first_not_of(" \r\n\xef\xbb\xbf");
-  if (first != std::string::npos && (start[first] == '{' || start[first] == '[')) return "jsonl";
-  return start.find('\t') < start.find_first_of(",\n") ? "tsv" : "csv";
+  return first != std::string::npos && (start[first] == '{' || start[first] == '[') ? "jsonl"
+                                                                                    : "csv";
+}
+
+std::string separators_for(const std::string& format, const std::optional<std::string>& given) {
+  if (!given) return format == "tsv" ? "\t,;|" : ",\t;|";
+  if (given == "tab" || given == "\\t") return "\t";
+  if (given->size() != 1 || given->find_first_of("\"\r\n") == 0)
+    throw UsageError("--separator must be one character, or tab");
+  return *given;
 }
 
 std::unique_ptr<RowFile> open_file(const std::string& path, const InputOptions& options,
-                                   const Incomplete& incomplete) {
+                                   const arrow::Schema& known, const Incomplete& incomplete) {
   Bytes bytes(path);
-  const std::string format = options.format.empty() ? guess_format(path, bytes) : options.format;
-  if (format == "parquet") return parquet_file(bytes);
-  if (format == "arrow") return arrow_file(bytes);
-  if (format == "jsonl") return json_lines_file(std::move(bytes), incomplete);
-  return csv_file(std::move(bytes), format == "tsv" ? '\t' : ',', options.null_words);
+  std::string format = options.format.empty() ? binary_format(path, bytes) : options.format;
+  if (format == "parquet" && !options.debezium) return parquet_file(bytes);
+  if (format == "arrow" && !options.debezium) return arrow_file(bytes);
+  bytes.decode(options.encoding);
+  if (options.debezium)
+    return json_lines_file(bytes, options.spelling, incomplete,
+                           options.debezium->rewrite_for(bytes));
+  if (format.empty()) format = text_format(path, bytes);
+  if (format == "jsonl") return json_lines_file(std::move(bytes), options.spelling, incomplete);
+  return csv_file(std::move(bytes), separators_for(format, options.separator), options, known);
 }
 
 template <class Read>
@@ -53,10 +77,17 @@ class FileStream final : public arrow::RecordBatchReader {
     Shape columns;
     for (const std::string& path : paths_) {
       naming(path, [&] {
-        files_.emplace_back(open_file(path, options, incomplete))->survey(columns, known);
+        files_.emplace_back(open_file(path, options, known, incomplete))->survey(columns, known);
       });
     }
-    schema_ = arrow::schema(columns.fields(known.fields(), exact));
+    arrow::FieldVector given = known.fields();
+    for (const std::string& name : options.text_columns)
+      given.push_back(arrow::field(name, arrow::utf8()));
+    schema_ = arrow::schema(columns.fields(given, exact));
+    for (const std::string& name : options.text_columns) {
+      if (!find_field(schema_->fields(), name))
+        refuse("--text names '{}', which the input lacks", name);
+    }
   }
 
   Schema schema() const override { return schema_; }
@@ -71,6 +102,7 @@ class FileStream final : public arrow::RecordBatchReader {
       if (*batch) break;
     }
     if (*batch) rows_given_ += (*batch)->num_rows();
+    note_rows_read(rows_given_);
     return arrow::Status::OK();
   }
 
@@ -91,7 +123,13 @@ Arguments InputOptions::arguments() {
        &format,
        "If a file's name and first bytes do not tell",
        {"csv", "tsv", "jsonl", "parquet", "arrow"}},
-      {"--null", &null_words, "A CSV field that means null even in a column of text, such as NA"}};
+      {"--null", &null_words, "A CSV field that means null even in a column of text, such as NA"},
+      {"--text", &text_columns, "A new column that stays text, whatever it looks like"},
+      {"--dates", &spelling.date_order, "How to read 03/04/2026", {"day-first", "month-first"}},
+      {"--decimal", &spelling.decimal_mark, "How to read 1,234", {"point", "comma"}},
+      {"--separator", &separator, "Of a CSV's fields, if its first lines do not tell"},
+      {"--skip-lines", &skip_lines, "How many lines are above a CSV's header"},
+      {"--encoding", &encoding, "If it is not UTF-8, UTF-16 or Windows-1252: ISO-8859-2, say"}};
 }
 
 std::vector<int> places_of(const arrow::Schema& wanted, const arrow::Schema& file) {

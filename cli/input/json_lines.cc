@@ -1,4 +1,5 @@
-// Files with one JSON object on each line.
+#include "input/json_lines.h"
+
 #include <algorithm>
 
 #include <arrow/array.h>
@@ -23,8 +24,8 @@ struct Objects {
 
 class ObjectReader {
  public:
-  explicit ObjectReader(std::shared_ptr<arrow::io::InputStream> stream)
-      : stream_(std::move(stream)) {}
+  ObjectReader(const Bytes& bytes, Rewrite rewrite)
+      : stream_(bytes.stream()), rewrite_(std::move(rewrite)) {}
 
   // Empty at the end.
   Objects next() {
@@ -46,70 +47,79 @@ class ObjectReader {
   }
 
  private:
+  void add(JsonValue row, Objects& objects) const {
+    if (row.kind != JsonValue::Kind::kObject) refuse("it is not an object");
+    for (JsonValue& member : row.children) member.name = std::string(trimmed(member.name));
+    objects.values.push_back(std::move(row));
+    objects.line_numbers.push_back(lines_);
+  }
+
   void parse_line(std::string_view line, Objects& objects) try {
     ++lines_;
     if (line.find_first_not_of(" \t\r") == std::string_view::npos) return;
-    objects.line_numbers.push_back(lines_);
-    if (objects.values.emplace_back(parse_json(line)).kind != JsonValue::Kind::kObject) {
-      refuse("it is not an object");
-    }
+    if (!rewrite_) return add(parse_json(line), objects);
+    for (JsonValue& row : rewrite_(parse_json(line), lines_)) add(std::move(row), objects);
   } catch (const InvalidArgument& error) {
     error.rethrow_in(fmt::format("line {}", lines_));
   }
 
   std::shared_ptr<arrow::io::InputStream> stream_;
+  Rewrite rewrite_;
   std::string pending_;
   int64_t lines_ = 0;
   bool ended_ = false;
 };
 
-void see(const JsonValue& value, Shape& shape) {
+void see(const JsonValue& value, Shape& shape, const Spelling& spelling) {
   switch (value.kind) {
     case JsonValue::Kind::kNull:
       return;
     case JsonValue::Kind::kWord:
-      return shape.see_word(value.text);
+      return shape.see_word(value.text, {});
     case JsonValue::Kind::kString:
-      return shape.see_string(value.text);
+      return shape.see_string(value.text, spelling);
     case JsonValue::Kind::kList:
       shape.see_list();
-      for (const JsonValue& item : value.children) see(item, shape.item());
+      for (const JsonValue& item : value.children) see(item, shape.item(), spelling);
       return;
     case JsonValue::Kind::kObject:
       shape.see_object();
-      for (const JsonValue& member : value.children) see(member, shape.member(member.name));
+      for (const JsonValue& member : value.children)
+        see(member, shape.member(member.name), spelling);
   }
 }
 
 class JsonLinesFile final : public RowFile {
  public:
-  JsonLinesFile(Bytes bytes, Incomplete incomplete)
-      : bytes_(std::move(bytes)), incomplete_(std::move(incomplete)) {}
+  JsonLinesFile(Bytes bytes, Spelling spelling, Incomplete incomplete, Rewrite rewrite)
+      : bytes_(std::move(bytes)),
+        spelling_(std::move(spelling)),
+        incomplete_(std::move(incomplete)),
+        rewrite_(std::move(rewrite)) {}
 
   void survey(Shape& columns, const arrow::Schema& known) const override {
-    ObjectReader reader(bytes_.stream());
+    ObjectReader reader(bytes_, rewrite_);
     for (Objects some = reader.next(); !some.values.empty(); some = reader.next()) {
       for (const JsonValue& object : some.values) {
         for (const JsonValue& member : object.children) {
           Shape& column = columns.member(member.name);
-          if (!find_field(known.fields(), member.name)) see(member, column);
+          if (!find_field(known.fields(), member.name)) see(member, column, spelling_);
         }
       }
     }
   }
 
   Batches read(const Schema& schema) const override {
-    return [reader = ObjectReader(bytes_.stream()), schema,
-            incomplete = incomplete_]() mutable -> Batch {
+    return [reader = ObjectReader(bytes_, rewrite_), schema, this]() mutable -> Batch {
       const Objects some = reader.next();
       if (some.values.empty()) return nullptr;
       JsonValues objects;
       for (const JsonValue& object : some.values) {
-        if (std::ssize(object.children) < schema->num_fields()) incomplete(objects.size());
+        if (std::ssize(object.children) < schema->num_fields()) incomplete_(objects.size());
         objects.push_back(&object);
       }
       try {
-        const Array rows = json_array(objects, arrow::struct_(schema->fields()));
+        const Array rows = json_array(objects, arrow::struct_(schema->fields()), spelling_);
         return arrow::RecordBatch::Make(schema, rows->length(),
                                         static_cast<const arrow::StructArray&>(*rows).fields());
       } catch (const BadValue& bad) {
@@ -120,13 +130,22 @@ class JsonLinesFile final : public RowFile {
 
  private:
   Bytes bytes_;
+  Spelling spelling_;
   Incomplete incomplete_;
+  Rewrite rewrite_;
 };
 
 }  // namespace
 
-std::unique_ptr<RowFile> json_lines_file(Bytes bytes, Incomplete incomplete) {
-  return std::make_unique<JsonLinesFile>(std::move(bytes), std::move(incomplete));
+void for_each_line(const Bytes& bytes, const Rewrite& rewrite) {
+  for (ObjectReader reader(bytes, rewrite); !reader.next().values.empty();) {
+  }
+}
+
+std::unique_ptr<RowFile> json_lines_file(Bytes bytes, Spelling spelling, Incomplete incomplete,
+                                         Rewrite rewrite) {
+  return std::make_unique<JsonLinesFile>(std::move(bytes), std::move(spelling),
+                                         std::move(incomplete), std::move(rewrite));
 }
 
 }  // namespace keylake::cli

@@ -67,18 +67,6 @@ class TreeBuilder : public rapidjson::BaseReaderHandler<> {
   std::string name_;
 };
 
-std::string json_text(const JsonValue& value) {
-  if (value.kind == Kind::kString) return json_string(value.text);
-  if (value.kind != Kind::kList && value.kind != Kind::kObject) return value.text;
-  std::string inside;
-  for (const JsonValue& child : value.children) {
-    if (!inside.empty()) inside += ',';
-    if (value.kind == Kind::kObject) inside += json_string(child.name) + ':';
-    inside += json_text(child);
-  }
-  return value.kind == Kind::kList ? '[' + inside + ']' : '{' + inside + '}';
-}
-
 std::shared_ptr<arrow::Buffer> validity_of(const JsonValues& values, Kind wanted) {
   arrow::TypedBufferBuilder<bool> valid;
   for (const JsonValue* value : values) {
@@ -91,7 +79,7 @@ std::shared_ptr<arrow::Buffer> validity_of(const JsonValues& values, Kind wanted
   return ok(valid.Finish());
 }
 
-Array struct_array(const JsonValues& values, const Type& type) {
+Array struct_array(const JsonValues& values, const Type& type, const Spelling& spelling) {
   const auto validity = validity_of(values, Kind::kObject);
   const arrow::FieldVector& fields = type->fields();
   std::vector<JsonValues> members(fields.size(), JsonValues(values.size(), &kAbsent));
@@ -110,7 +98,7 @@ Array struct_array(const JsonValues& values, const Type& type) {
   }
   arrow::ArrayVector children;
   for (size_t i = 0; i < fields.size(); ++i) try {
-      children.push_back(json_array(members[i], fields[i]->type()));
+      children.push_back(json_array(members[i], fields[i]->type(), spelling));
     } catch (const BadValue& bad) {
       throw BadValue(bad.index, fmt::format("column '{}': {}", fields[i]->name(), bad.complaint));
     }
@@ -118,7 +106,7 @@ Array struct_array(const JsonValues& values, const Type& type) {
 }
 
 // A map is an object.
-Array list_array(const JsonValues& values, const Type& type) {
+Array list_array(const JsonValues& values, const Type& type, const Spelling& spelling) {
   const auto* map = dynamic_cast<const arrow::MapType*>(type.get());
   const auto validity = validity_of(values, map != nullptr ? Kind::kObject : Kind::kList);
   std::vector<int32_t> offsets{0};
@@ -134,13 +122,14 @@ Array list_array(const JsonValues& values, const Type& type) {
   const auto count = std::ssize(values);
   try {
     if (map != nullptr) {
-      return std::make_shared<arrow::MapArray>(type, count, arrow::Buffer::FromVector(offsets),
-                                               parse_texts(text_array(names), map->key_type()),
-                                               json_array(items, map->item_type()), validity);
+      return std::make_shared<arrow::MapArray>(
+          type, count, arrow::Buffer::FromVector(offsets),
+          parse_texts(text_array(names), map->key_type(), spelling),
+          json_array(items, map->item_type(), spelling), validity);
     }
     const arrow::ListArray lists(arrow::list(type->field(0)), count,
                                  arrow::Buffer::FromVector(offsets),
-                                 json_array(items, type->field(0)->type()), validity);
+                                 json_array(items, type->field(0)->type(), spelling), validity);
     return ok(arrow::compute::Cast(lists, type));
   } catch (const BadValue& bad) {
     throw BadValue(std::ranges::upper_bound(offsets, bad.index) - offsets.begin() - 1,
@@ -149,21 +138,42 @@ Array list_array(const JsonValues& values, const Type& type) {
 }
 
 // A list or an object in a column of text is kept as JSON.
-Array scalar_array(const JsonValues& values, const Type& type) {
+Array scalar_array(const JsonValues& values, const Type& type, const Spelling& spelling) {
   std::deque<std::string> made;
   std::vector<std::optional<std::string_view>> texts;
   for (const JsonValue* value : values) {
     if (value->kind == Kind::kNull) {
       texts.emplace_back();
+    } else if (value->kind == Kind::kWord && !spelling.decimal_mark.empty() &&
+               type->id() != arrow::Type::STRING) {
+      texts.emplace_back(made.emplace_back(spelling.of_json(value->text)));
     } else {
       const bool nested = value->kind == Kind::kList || value->kind == Kind::kObject;
       texts.emplace_back(nested ? made.emplace_back(json_text(*value)) : value->text);
     }
   }
-  return parse_texts(text_array(texts), type);
+  return parse_texts(text_array(texts), type, spelling);
 }
 
 }  // namespace
+
+const JsonValue* JsonValue::find(std::string_view member) const {
+  const auto found = std::ranges::find_if(
+      children, [&](const JsonValue& child) { return same_name(child.name, member); });
+  return found == children.end() || found->kind == Kind::kNull ? nullptr : &*found;
+}
+
+std::string json_text(const JsonValue& value) {
+  if (value.kind == Kind::kString) return json_string(value.text);
+  if (value.kind != Kind::kList && value.kind != Kind::kObject) return value.text;
+  std::string inside;
+  for (const JsonValue& child : value.children) {
+    if (!inside.empty()) inside += ',';
+    if (value.kind == Kind::kObject) inside += json_string(child.name) + ':';
+    inside += json_text(child);
+  }
+  return value.kind == Kind::kList ? '[' + inside + ']' : '{' + inside + '}';
+}
 
 JsonValue parse_json(std::string_view text) {
   constexpr unsigned kFlags =
@@ -176,13 +186,15 @@ JsonValue parse_json(std::string_view text) {
   return builder.take();
 }
 
-Array json_array(const JsonValues& values, const Type& type) {
+Array json_array(const JsonValues& values, const Type& type, const Spelling& spelling) {
   if (type->id() == arrow::Type::EXTENSION) {
     return arrow::ExtensionType::WrapArray(
-        type, json_array(values, static_cast<const arrow::ExtensionType&>(*type).storage_type()));
+        type, json_array(values, static_cast<const arrow::ExtensionType&>(*type).storage_type(),
+                         spelling));
   }
-  if (type->id() == arrow::Type::STRUCT) return struct_array(values, type);
-  return arrow::is_nested(type->id()) ? list_array(values, type) : scalar_array(values, type);
+  if (type->id() == arrow::Type::STRUCT) return struct_array(values, type, spelling);
+  return arrow::is_nested(type->id()) ? list_array(values, type, spelling)
+                                      : scalar_array(values, type, spelling);
 }
 
 }  // namespace keylake::cli

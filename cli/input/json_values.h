@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "input/spelling.h"
 #include "status.h"
 
 namespace keylake::cli {
@@ -18,6 +19,9 @@ struct JsonValue {
   std::string name;  // In the object that holds it.
   std::string text;  // Of a string, a number or a boolean.
   std::vector<JsonValue> children;
+
+  // Null if it has no such member, or that is null.
+  const JsonValue* find(std::string_view member) const;
 };
 
 using JsonValues = std::vector<const JsonValue*>;
@@ -26,6 +30,8 @@ using JsonValues = std::vector<const JsonValue*>;
 JsonValue parse_json(std::string_view text);
 
 // An absent member is null. Throws BadValue.
-Array json_array(const JsonValues& values, const Type& type);
+Array json_array(const JsonValues& values, const Type& type, const Spelling& spelling);
+
+std::string json_text(const JsonValue& value);
 
 }  // namespace keylake::cli

@@ -39,7 +39,7 @@ Data KeyList::read(const Reader& table) const {
       texts.reserve(keys.size());
       for (const auto& key : keys) texts.emplace_back(key[part]);
       fields.push_back(schema->GetFieldByName(names[part]));
-      columns.push_back(parse_texts(text_array(texts), fields.back()->type()));
+      columns.push_back(parse_texts(text_array(texts), fields.back()->type(), input_.spelling));
     } catch (const BadValue& bad) {
       refuse("the key column '{}': {}", names[part], bad.complaint);
     }

@@ -10,15 +10,33 @@ namespace {
 
 class Quoting {
  public:
-  explicit Quoting(char separator) : separator_(separator) {}
+  Quoting(char separator, int64_t line) : separator_(separator), line_(line) {}
+
+  // Gives the line that it has reached, at the start of that row or at the end.
+  int64_t read_up_to(arrow::io::InputStream& bytes, int64_t row) {
+    for (auto block = ok(bytes.Read(1 << 20)); block->size() > 0; block = ok(bytes.Read(1 << 20))) {
+      for (const char byte : std::string_view(*block)) {
+        if (rows_ == row) return line_;
+        if (std::exchange(last_, byte) != '\r' || byte != '\n') see(byte);
+      }
+    }
+    if (place_ == Place::kQuoted) refuse("line {}: a quote is never closed", opened_on_);
+    return line_;
+  }
+
+ private:
+  enum class Place : uint8_t { kStart, kBare, kQuoted, kAfterQuote };
 
   void see(char byte) {
     const bool ends_line = byte == '\n' || byte == '\r';
     if (place_ == Place::kQuoted) {
-      if (ends_line && separator_ == '\t') finish();
+      // Many TSV files have no quoting, so there only a field's first line can hide a tab.
+      if (byte == '\t' && separator_ == '\t' && line_ > opened_on_)
+        refuse("line {}: a quote is never closed", opened_on_);
       if (byte == '"') place_ = Place::kAfterQuote;
     } else if (ends_line || byte == separator_) {
       place_ = Place::kStart;
+      rows_ += ends_line ? 1 : 0;
     } else if (byte == '"' && place_ != Place::kBare) {
       if (place_ == Place::kStart) opened_on_ = line_;
       place_ = Place::kQuoted;
@@ -29,33 +47,26 @@ class Quoting {
     } else {
       place_ = Place::kBare;
     }
-    if (byte == '\n') ++line_;
+    line_ += ends_line ? 1 : 0;
   }
-
-  void finish() const {
-    if (place_ == Place::kQuoted) refuse("line {}: a quote is never closed", opened_on_);
-  }
-
- private:
-  enum class Place : uint8_t { kStart, kBare, kQuoted, kAfterQuote };
 
   char separator_;
   Place place_ = Place::kStart;
-  int64_t line_ = 1;
+  char last_ = '\0';
+  int64_t line_;
+  int64_t rows_ = 0;
   int64_t opened_on_ = 0;
 };
 
 }  // namespace
 
-void require_sound_quoting(arrow::io::InputStream& bytes, char separator) {
-  Quoting quoting(separator);
-  for (bool first = true;; first = false) {
-    const auto block = ok(bytes.Read(1 << 20));
-    if (block->size() == 0) return quoting.finish();
-    const std::string_view text(*block);
-    for (const char byte : text.substr(first && text.starts_with("\xef\xbb\xbf") ? 3 : 0))
-      quoting.see(byte);
-  }
+void require_sound_quoting(arrow::io::InputStream& bytes, char separator, int64_t first_line) {
+  Quoting(separator, first_line).read_up_to(bytes, INT64_MAX);
+}
+
+int64_t line_of_row(arrow::io::InputStream& bytes, char separator, int64_t first_line,
+                    int64_t row) {
+  return Quoting(separator, first_line).read_up_to(bytes, row);
 }
 
 }  // namespace keylake::cli

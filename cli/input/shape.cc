@@ -46,7 +46,15 @@ Shape::Kind Shape::number_kind(std::string_view text) {
   return parse_whole(text, number) ? kFloat : kText;
 }
 
-Shape::Kind Shape::time_kind(std::string_view text) {
+Shape::Kind Shape::time_kind(std::string_view text, const Spelling& spelling) {
+  std::string plain;
+  try {
+    plain = spelling.time(text).value_or(std::string(text));
+  } catch (const Ambiguous&) {
+    // Either order gives the same kind, and reading it will ask which is meant.
+    plain = Spelling{.date_order = "day-first"}.time(text).value_or("");
+  }
+  text = plain;
   constexpr size_t kDateLength = 10;
   int64_t micros = 0;
   bool zoned = false;
@@ -58,15 +66,34 @@ Shape::Kind Shape::time_kind(std::string_view text) {
   return zoned ? kZonedTime : kLocalTime;
 }
 
-void Shape::see_word(std::string_view text) {
-  if ((seen_ & kText) != 0 || is_null_word(text)) return;
-  const Kind kind =
-      same_name(text, "true") || same_name(text, "false") ? kBoolean : number_kind(text);
-  seen_ |= kind == kText ? time_kind(text) : kind;
+int Shape::word_kinds(std::string_view text, const Spelling& spelling) {
+  const std::string_view word = trimmed(text);
+  if (is_null_word(word)) return kRespelled;
+  if (text == "true" || text == "false") return kBoolean;
+  for (const char* truth : {"true", "false", "yes", "no"}) {
+    if (same_name(word, truth)) return kBoolean | kRespelled;
+  }
+  // It may be a telephone number.
+  if (word.starts_with('+') && word.size() > 7 &&
+      word.find_first_of(".,") == std::string_view::npos)
+    return kText;
+  std::string number;
+  try {
+    number = spelling.number(word).value_or(std::string(word));
+  } catch (const Ambiguous&) {
+    return kFloat;  // Reading it will ask which is meant.
+  }
+  const Kind kind = number_kind(number);
+  if (kind == kText) return time_kind(word, spelling);
+  return number == text && text != "-0" && kind != kFloat ? kind : kind | kRespelled;
 }
 
-void Shape::see_string(std::string_view text) {
-  if ((seen_ & kText) == 0) seen_ |= time_kind(text);
+void Shape::see_word(std::string_view text, const Spelling& spelling) {
+  if ((seen_ & kText) == 0) seen_ |= word_kinds(text, spelling);
+}
+
+void Shape::see_string(std::string_view text, const Spelling& spelling) {
+  if ((seen_ & kText) == 0) seen_ |= time_kind(text, spelling);
 }
 
 void Shape::see_field(const std::shared_ptr<arrow::Field>& field) {
@@ -82,7 +109,9 @@ Shape& Shape::member(std::string_view name) {
 Shape& Shape::item() { return item_.empty() ? item_.emplace_back(name_) : item_.front(); }
 
 Type Shape::type() const {
-  const auto only = [&](int kinds) { return seen_ != 0 && (seen_ & ~kinds) == 0; };
+  const auto only = [&](int kinds) {
+    return (seen_ & kinds) != 0 && (seen_ & ~kinds & ~kRespelled) == 0;
+  };
   if (only(kBoolean)) return arrow::boolean();
   if (only(kInteger | kWideInteger)) return arrow::int64();
   if (only(kInteger | kFloat)) return arrow::float64();
@@ -105,7 +134,7 @@ arrow::FieldVector Shape::fields(const arrow::FieldVector& known,
     const auto given = find_field(known, member.name_);
     const Type type = given ? given->type() : member.type();
     const bool as_typed =
-        type->id() == arrow::Type::DOUBLE &&
+        !given && (type->id() == arrow::Type::DOUBLE || (member.seen_ & kRespelled) != 0) &&
         std::ranges::any_of(exact, [&](auto& name) { return same_name(name, member.name_); });
     fields.push_back(arrow::field(member.name_, as_typed ? arrow::utf8() : type));
   }

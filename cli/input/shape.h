@@ -7,6 +7,7 @@
 #include <string>
 #include <string_view>
 
+#include "input/spelling.h"
 #include "status.h"
 
 namespace keylake::cli {
@@ -20,9 +21,9 @@ class Shape {
   explicit Shape(std::string name = "") : name_(std::move(name)) {}
 
   // A value whose kind is told only by how it looks: a CSV field, or a JSON number or boolean.
-  void see_word(std::string_view text);
+  void see_word(std::string_view text, const Spelling& spelling);
   // A JSON string, which is text unless it is a date or a time.
-  void see_string(std::string_view text);
+  void see_string(std::string_view text, const Spelling& spelling);
   // A column of a typed file.
   void see_field(const std::shared_ptr<arrow::Field>& field);
   // The shape of a struct's member, and of a list's items.
@@ -32,7 +33,7 @@ class Shape {
   void see_list() { seen_ |= kList; }
 
   // Members that a typed file gave keep its type. Of the rest, those in `known` take its types,
-  // and those in `exact` are never floats.
+  // and those in `exact` are text unless no two spellings could become one value.
   arrow::FieldVector fields(const arrow::FieldVector& known = {},
                             const std::vector<std::string>& exact = {}) const;
 
@@ -48,10 +49,13 @@ class Shape {
     kText = 128,
     kObject = 256,
     kList = 512,
+    kRespelled =
+        1024,  // Besides its kind: as a number or a truth, it would not read back the same.
   };
 
+  static int word_kinds(std::string_view text, const Spelling& spelling);
   static Kind number_kind(std::string_view text);
-  static Kind time_kind(std::string_view text);
+  static Kind time_kind(std::string_view text, const Spelling& spelling);
   Type type() const;
 
   std::string name_;

@@ -46,7 +46,7 @@ Array parse_hexadecimal(const arrow::StringArray& texts) {
   return ok(builder.Finish());
 }
 
-Array parse_nested(const arrow::StringArray& texts, const Type& type) {
+Array parse_nested(const arrow::StringArray& texts, const Type& type, const Spelling& spelling) {
   std::vector<JsonValue> values(texts.length());
   JsonValues pointers;
   for (int64_t i = 0; i < texts.length(); ++i) {
@@ -57,20 +57,45 @@ Array parse_nested(const arrow::StringArray& texts, const Type& type) {
     }
     pointers.push_back(&values[i]);
   }
-  return json_array(pointers, type);
+  return json_array(pointers, type, spelling);
 }
 
-// Trims each value, and makes null words null.
-Array tidy(const arrow::StringArray& texts) {
-  std::vector<std::optional<std::string_view>> tidied;
-  tidied.reserve(texts.length());
-  for (const std::optional<std::string_view> given : texts) {
-    std::string_view text = given.value_or("");
-    text.remove_prefix(std::min(text.find_first_not_of(" \t"), text.size()));
-    text = text.substr(0, text.find_last_not_of(" \t") + 1);
-    tidied.push_back(is_null_word(text) ? std::nullopt : std::optional(text));
+// Nothing if it is best left as it is.
+std::optional<std::string> respelled(std::string_view text, Id::type type,
+                                     const Spelling& spelling) {
+  if (type == Id::BOOL) return Spelling::truth(text);
+  const bool is_digits = text.find_first_not_of("0123456789") == std::string_view::npos;
+  if (type == Id::DATE32 || type == Id::TIMESTAMP) {
+    if (is_digits && text.size() == 8)
+      return fmt::format("{}-{}-{}", text.substr(0, 4), text.substr(4, 2), text.substr(6));
+    std::optional<std::string> time = spelling.time(text);
+    if (time && type == Id::DATE32 && time->ends_with("T00:00:00")) time->resize(time->find('T'));
+    return time;
   }
-  return text_array(tidied);
+  if (is_digits || (!arrow::is_numeric(type) && !arrow::is_decimal(type))) return std::nullopt;
+  std::optional<std::string> number = spelling.number(text);
+  // A spreadsheet writes 5 as 5.00.
+  const size_t point =
+      number && arrow::is_integer(type) ? number->find_last_not_of('0') : std::string::npos;
+  if (number && point != std::string::npos && number->at(point) == '.') number->resize(point);
+  return number;
+}
+
+// Trims each value, makes null words null, and spells the rest as Arrow reads them.
+Array tidy(const arrow::StringArray& texts, const Type& type, const Spelling& spelling) {
+  arrow::StringBuilder tidied;
+  for (int64_t i = 0; i < texts.length(); ++i) try {
+      const std::string_view text = trimmed(texts.GetView(i));
+      if (texts.IsNull(i) || is_null_word(text)) {
+        ok(tidied.AppendNull());
+      } else {
+        const std::optional<std::string> plain = respelled(text, type->id(), spelling);
+        ok(tidied.Append(plain ? *plain : text));
+      }
+    } catch (const Ambiguous& doubt) {
+      throw BadValue(i, fmt::format("'{}' {}", texts.GetView(i), doubt.what()));
+    }
+  return ok(tidied.Finish());
 }
 
 // A fraction may round to the nearest float, but no number may overflow, and no integer change.
@@ -117,13 +142,13 @@ Array text_array(const std::vector<std::optional<std::string_view>>& texts) {
   return ok(builder.Finish());
 }
 
-Array parse_texts(const Array& texts, const Type& type) {
+Array parse_texts(const Array& texts, const Type& type, const Spelling& spelling) {
   const auto& given = static_cast<const arrow::StringArray&>(*texts);
   if (type->id() == Id::STRING) return texts;
   if (type->id() == Id::BINARY) return parse_hexadecimal(given);
-  const Array tidied = tidy(given);
+  const Array tidied = tidy(given, type, spelling);
   const auto& words = static_cast<const arrow::StringArray&>(*tidied);
-  return arrow::is_nested(type->storage_id()) ? parse_nested(words, type)
+  return arrow::is_nested(type->storage_id()) ? parse_nested(words, type, spelling)
                                               : parse_scalars(words, type);
 }
 

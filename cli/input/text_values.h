@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "input/spelling.h"
 #include "status.h"
 
 namespace keylake::cli {
@@ -24,6 +25,6 @@ bool is_null_word(std::string_view text);
 Array text_array(const std::vector<std::optional<std::string_view>>& texts);
 
 // Binary is hexadecimal, and nested values are JSON. Throws BadValue rather than round or guess.
-Array parse_texts(const Array& texts, const Type& type);
+Array parse_texts(const Array& texts, const Type& type, const Spelling& spelling = {});
 
 }  // namespace keylake::cli

@@ -1,11 +1,14 @@
 #include "output/aligned.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 
 #include <arrow/record_batch.h>
 #include <arrow/type_traits.h>
 
 #include "output/cells.h"
+#include "output/terminal.h"
 
 namespace keylake::cli {
 namespace {
@@ -59,7 +62,9 @@ std::string AlignedTable::first_lines(const Batch& batch) {
       widths_[i] = std::max(widths_[i], std::min(width_of(line[i]), kMaxWidth));
     rule.emplace_back(widths_[i], '-');
   }
-  return text_of({names_, rule}) + text_of(lines);
+  std::string header = text_of({names_});
+  header.pop_back();
+  return styled(header, Style::kBold, STDOUT_FILENO) + '\n' + text_of({rule}) + text_of(lines);
 }
 
 std::string AlignedTable::more_lines(const arrow::RecordBatch& batch) const {

@@ -14,6 +14,7 @@
 
 #include "output/aligned.h"
 #include "output/cells.h"
+#include "output/terminal.h"
 
 namespace keylake::cli {
 namespace {
@@ -99,6 +100,7 @@ void Printer::print(const Data& rows, int64_t limit) const {
 }
 
 void print_text(std::string_view text) {
+  end_progress();
   std::fwrite(text.data(), 1, text.size(), stdout);
   if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) {
     throw Unavailable("cannot write the output: " + std::generic_category().message(errno));

@@ -13,6 +13,13 @@ namespace keylake::cli {
 class Printer {
  public:
   Argument argument();
+  // For a command that gives `--format` one more choice: true, and the default again, if it is
+  // that.
+  bool take_format(std::string_view choice) {
+    const bool is_chosen = format_ == choice;
+    if (is_chosen) format_.clear();
+    return is_chosen;
+  }
   void print(const Data& rows, int64_t limit = INT64_MAX) const;
 
  private:

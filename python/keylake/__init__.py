@@ -22,6 +22,7 @@ from keylake._errors import (
 )
 from keylake._merge import Merge
 from keylake._records import Receipt, Refresh
+from keylake._run_sql import sql
 from keylake._service import connect
 from keylake._staged import Staged
 from keylake._table import Snapshot, Table, create, open
@@ -60,6 +61,7 @@ __all__ = [
     "create_view",
     "open",
     "open_view",
+    "sql",
     "trace",
 ]
 

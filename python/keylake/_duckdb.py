@@ -1,5 +1,6 @@
 """Runs a query on DuckDB, over scans of ours."""
 
+import functools
 import json
 import os
 import threading
@@ -9,6 +10,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from keylake._arguments import Params
 from keylake._errors import Cancelled, InvalidArgument, Unsupported
 
 Rescan = Callable[[], pa.RecordBatchReader]
@@ -74,6 +76,18 @@ def parse(query: str) -> dict[str, Any]:
     return tree["statements"][0]["node"]
 
 
+@functools.cache
+def type_name(kind: pa.DataType) -> str:
+    with connection() as database:
+        return str(database.from_arrow(pa.schema({"value": kind}).empty_table()).types[0])
+
+
+def drawn(rows: pa.Table) -> str:
+    """In a box, for people. Rows that do not fit a screen are left out, and counted."""
+    with connection() as database:
+        return str(database.from_arrow(rows)).rstrip()
+
+
 def unsteady_functions() -> set[str]:
     """Those that can give another value for the same arguments."""
     with connection() as database:
@@ -109,7 +123,9 @@ def _watched(
         watcher.join()
 
 
-def run(query: str, tables: Mapping[str, Rescan], is_over: IsOver | None) -> pa.RecordBatchReader:
+def run(
+    query: str, tables: Mapping[str, Rescan], is_over: IsOver | None, values: Params = None
+) -> pa.RecordBatchReader:
     """It stops once `is_over()`. A failure of one of our scans is raised as it was."""
     failures: list[BaseException] = []
 
@@ -118,7 +134,7 @@ def run(query: str, tables: Mapping[str, Rescan], is_over: IsOver | None) -> pa.
             with connection() as database, _watched(database, is_over, failures):
                 for name, rescan in tables.items():
                     database.register(name, _Relation(rescan, failures))
-                reader = database.execute(query).to_arrow_reader(_BATCH_ROWS)
+                reader = database.execute(query, values or None).to_arrow_reader(_BATCH_ROWS)
                 yield reader.schema
                 yield from reader
                 for name in tables:

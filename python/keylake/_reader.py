@@ -1,6 +1,7 @@
 """The reads that a table, a snapshot and a transaction all offer."""
 
 import os
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
@@ -88,6 +89,29 @@ class Reader:
         import polars
 
         return polars.DataFrame(self.to_arrow(columns, where, params))
+
+    def scan_polars(self) -> "polars.LazyFrame":
+        """A lazy frame, which reads when it is collected, and only the columns that it needs."""
+        import polars
+        from polars.io.plugins import register_io_source
+
+        def frames(
+            columns: list[str] | None, test: polars.Expr | None, limit: int | None, _: int | None
+        ) -> Iterator[polars.DataFrame]:
+            for batch in self.scan(columns):
+                frame = polars.DataFrame(batch).head(len(batch) if limit is None else limit)
+                yield frame if test is None else frame.filter(test)
+                if limit is not None and (limit := limit - len(frame)) == 0:
+                    return
+
+        return register_io_source(frames, schema=polars.DataFrame(self.schema.empty_table()).schema)
+
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> Any:
+        """Lets DuckDB, Polars and pyarrow take it as it is."""
+        return self.scan().__arrow_c_stream__(requested_schema)
+
+    def __arrow_c_schema__(self) -> Any:
+        return self.schema.__arrow_c_schema__()
 
     def scan(
         self, columns: Names | None = None, where: str | None = None, params: Params = None

@@ -12,6 +12,7 @@ from keylake import _arguments, _core, _data, _staged
 from keylake._arguments import Names, OnDuplicate, Params, WriteOptions, integer, write_options
 from keylake._errors import InvalidArgument
 from keylake._maintenance import Maintained
+from keylake._notebook import html_of
 from keylake._reader import Reader, batches
 from keylake._records import Commit, Offset, Receipt
 from keylake._staged import Staged
@@ -31,6 +32,9 @@ class Snapshot(Reader):
 
     def __repr__(self) -> str:
         return f"keylake.Snapshot({self.uri!r}, version={self.version})"
+
+    def _repr_html_(self) -> str:
+        return html_of(self)
 
 
 class Table(Maintained):
@@ -169,7 +173,15 @@ class Table(Maintained):
         return self._options.storage_options, self._options.durable, self._options.cache_bytes
 
     def __repr__(self) -> str:
-        return f"keylake.Table({self.uri!r})"
+        """Of the version that it last saw, so that it takes no request."""
+        seen = self._native.last_seen()
+        facts = f"version={seen.version()}, primary_key={seen.primary_key()}"
+        return (
+            f"keylake.{type(self).__name__}({self.uri!r}, {facts}, columns={seen.schema().names})"
+        )
+
+    def _repr_html_(self) -> str:
+        return html_of(self.snapshot())
 
     def _key_columns(self) -> list[str]:
         return self._native.last_seen().primary_key() or super()._key_columns()

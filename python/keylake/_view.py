@@ -90,9 +90,6 @@ class View(Table):
     def __reduce__(self) -> tuple[Any, ...]:
         return open_view, (self.uri, *self._access(), self._given_sources)
 
-    def __repr__(self) -> str:
-        return f"keylake.View({self.uri!r})"
-
 
 def create_view(
     uri: str | os.PathLike[str],

@@ -28,13 +28,19 @@ uint64_t Client::room() const {
 
 Receipt Client::commit(Request request, const Call& call) {
   const std::string required = request.ticket.table_id;
-  for (Description table = agreed(required, call);;) {
+  bool has_looked_again = false;
+ for (Description table = agreed(required, call);;) {
     request.ticket = {runtime_.uuid().text(), table.table_id, table.version};
     try {
       return commit_once(request, table.max_request_bytes, call);
     } catch (const Conflict&) {
       // A single statement is for whichever table has the name.
       if (!required.empty() || describe(patience_).table_id == table.table_id) throw;
+      table = agreed(required, call);
+    } catch (const Expired&) {
+      // It may be only the search for its id that began too far back.
+      if (std::exchange(has_looked_again, true)) throw;
+      describe(patience_);
       table = agreed(required, call);
     }
   }
@@ -110,10 +116,10 @@ std::optional<Receipt> Client::end_doubt(const Ticket& ticket, const Call& call)
 
 Description Client::describe(Duration patience) {
   bool is_harmless = false;
+  const Duration asked_at = runtime_.elapsed();
   auto table = expect<Description>(ask(encode(Message{table_, Describe{}}), patience, is_harmless));
   const std::scoped_lock lock(mutex_);
-  known_ = table;
-  known_at_ = runtime_.elapsed();
+  known_ = table; known_at_ = asked_at;
   return table;
 }
 

@@ -1,5 +1,6 @@
 import itertools
 import os
+import sys
 import uuid
 from functools import partial
 
@@ -20,6 +21,7 @@ os.environ.update(
     AWS_ENDPOINT_URL="http://127.0.0.1:1",  # Until MinIO runs, so that no test can reach AWS.
     AWS_CONFIG_FILE=os.devnull,
     AWS_SHARED_CREDENTIALS_FILE=os.devnull,
+    KEYLAKE_PYTHON=sys.executable,
     RAY_AUTH_TOKEN=uuid.uuid4().hex,  # Or Ray leaves one in the home folder.
     RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0",  # On Linux too, this keeps Ray on loopback.
     RAY_USAGE_STATS_ENABLED="0",

@@ -3,10 +3,8 @@
 import csv
 import gzip
 import io
-import json
 import os
 import pty
-import shlex
 import subprocess
 
 import pyarrow as pa
@@ -15,6 +13,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import keylake
+from command import records, run
 from samples import EVERY_TYPE
 from support import COMMAND, content, pairs
 
@@ -26,17 +25,6 @@ pytestmark = pytest.mark.disk
 @pytest.fixture(autouse=True)
 def _in_fresh_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-
-
-def run(line, stdin=b"", status=0):
-    """Gives the standard output, or the standard error if the command is meant to fail."""
-    done = subprocess.run([COMMAND, *shlex.split(line)], input=stdin, capture_output=True)
-    assert done.returncode == status, done.stderr
-    return done.stderr.decode() if status else done.stdout
-
-
-def records(line, stdin=b""):
-    return [json.loads(each) for each in run(f"{line} --format jsonl", stdin).splitlines()]
 
 
 def test_a_table_is_made_changed_and_read():
@@ -154,13 +142,12 @@ def test_a_composite_key_is_one_line_of_csv():
 @pytest.mark.parametrize(
     ("stdin", "complaint"),
     [
-        (b"id,v\n3,c\nx,d\n", "row 3 (the header is row 1): column 'id': 'x' is not"),
-        (b"id,v\n3,c,extra\n", "Expected 2 columns, got 3"),
+        (b"id,v\n3,c\nx,d\n", "line 3: column 'id': 'x' is not"),
+        (b"id,v\n3,c,extra\n", "line 2: it has 3 fields, and the header 2"),
         (b'id,v\n3,"c\n4,d\n', "line 2: a quote is never closed"),
         (b'id\tv\n3\t"c\n4\td"\n', "line 2: a quote is never closed"),
         (b'id,v\n3,"5" disk\n', "line 2: text follows the quote"),
-        (b"id;v\n3;c\n", "only commas"),
-        (b"id,v\n3,\xff\n", "UTF8"),
+        (b"id,v\n3,\xc3\xa9\n4,\xff\n", "line 3 is not UTF-8"),
         (b"id\n3\n", "lacks the column 'v'"),
         (b"id,v,v\n3,c,d\n", "'v' twice"),
         (b"id,v\n3,c\n1,x\n", "the key (id=1) is already in the table"),
@@ -194,7 +181,9 @@ def test_wrong_usage_has_its_own_status(line):
 def test_a_terminal_gets_an_aligned_table_with_no_control_characters():
     run("create t --from - --key id", b"id,name\n1,\x1b[2J\n1000,\n")
     ours, theirs = pty.openpty()
-    subprocess.run([COMMAND, "scan", "t"], stdout=theirs, check=True)
+    subprocess.run(
+        [COMMAND, "scan", "t"], stdout=theirs, check=True, env=os.environ | {"NO_COLOR": "1"}
+    )
     lines = os.read(ours, 1000).decode().splitlines()
     assert lines == ["  id  name", "----  -------", "   1  \\x1b[2J", "1000  null"]
 

@@ -4,6 +4,8 @@ import datetime as dt
 import pickle
 import time
 
+import duckdb
+import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -95,3 +97,23 @@ def test_the_index_takes_at_most_16_bytes_for_an_integer_key(new_table):
     table = new_table(pa.schema({"id": pa.int64()}))
     table.insert(pa.table({"id": keys}))
     assert 0 < sum(file["index_bytes"] for file in table.files()) <= 16 * len(keys)
+
+
+@pytest.mark.disk
+def test_duckdb_and_lazy_polars_take_a_table_as_it_is(new_table):
+    table = new_table()
+    lazy = table.scan_polars().filter(pl.col("v") != "a").select("id")
+    table.insert(pairs((1, "a"), (2, "b"), (3, "c")))
+    assert sorted(lazy.collect()["id"]) == [2, 3]
+    assert (len(lazy.head(1).collect()), len(table.scan_polars().head(2).collect())) == (1, 2)
+    database = duckdb.connect().register("t", table)
+    assert database.sql("SELECT count(*) FROM t a, t b WHERE a.id < b.id").fetchall() == [(3,)]
+
+
+@pytest.mark.disk
+def test_a_table_shows_itself(new_table):
+    table = new_table()
+    table.insert(pairs((1, "<b>")))
+    assert repr(table).endswith("version=1, primary_key=['id'], columns=['id', 'v'])")
+    assert "1 rows" in table._repr_html_()
+    assert "<td>&lt;b&gt;</td>" in table._repr_html_()

@@ -178,6 +178,15 @@ def test_a_table_that_is_made_again_takes_the_next_write(serve, direct):
     assert (table.insert(pairs((1, "b"))).version, content(direct)) == (1, [(1, "b")])
 
 
+def test_a_write_outlives_a_clean_up_of_the_version_that_its_client_last_heard_of(serve, direct):
+    table = keylake.connect(serve().address, "t")
+    table.set_properties({"delta.logRetentionDuration": "interval 0 seconds"})
+    direct.insert(pairs((1, "a")))
+    direct.insert(pairs((2, "a")))
+    direct.checkpoint()
+    assert table.insert(pairs((3, "a"))).version == 4
+
+
 def test_it_does_not_start_on_a_root_that_is_not_there(tmp_path):
     assert "is not a folder" in run("serve", tmp_path / "absent").stderr
 
@@ -209,7 +218,7 @@ def test_tls_is_verified(serve, tmp_path):
         keylake.connect(address, "t", tls_ca=trustme.CA().cert_pem.bytes())
     with pytest.raises(keylake.Unavailable):
         keylake.connect(address.replace("+tls", ""), "t")
-    with pytest.raises(keylake.InvalidArgument, match="grpc.tls"):
+    with pytest.raises(keylake.InvalidArgument, match=r"grpc\+tls"):
         keylake.connect(address.replace("+tls", ""), "t", tls_ca=tmp_path / "ca.pem")
 
 

@@ -92,7 +92,8 @@ bool read(Step& step, const Reader& reader) {
   return step.seen.has_value();
 }
 
-Receipt transact(Call& call, const Table& table, bool has_extra, const WriteOptions& options) {
+Receipt transact(Call& call, const Table& table, bool has_extra, const WriteOptions& options,
+                 Process& process) {
   std::vector<Step> planned = std::exchange(call.steps, {});
   Transaction transaction = table.transaction({}, options);
   call.start_version = transaction.version();
@@ -106,6 +107,7 @@ Receipt transact(Call& call, const Table& table, bool has_extra, const WriteOpti
       transaction.write(statement_for(step, has_extra));
     }
   }
+  if (process.world.random.chance(0.3)) process.sleep(process.world.random.up_to(1500ms));
   return transaction.commit();
 }
 
@@ -185,7 +187,7 @@ Receipt perform(Call& call, Machine& machine, const std::shared_ptr<Process>& pr
   World& world = process->world;
   // Asking would warm the handle, so that is done only where the columns can change.
   const bool has_extra = world.history.may_gain_column && table.schema()->num_fields() > 3;
-  if (call.is_transaction) return transact(call, table, has_extra, options);
+  if (call.is_transaction) return transact(call, table, has_extra, options, *process);
   if (call.part) return commit_part(call, table, has_extra, options, parts);
   Step& step = call.steps.front();
   if (step.kind == Kind::kRestore || step.kind == Kind::kScanVersion)

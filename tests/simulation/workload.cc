@@ -96,6 +96,8 @@ Call Workload::write() {
     return {.steps = {draw({kind})}};
   }
   if (random_.chance(restores_)) return {.steps = {draw({kRestore})}};
+  if (random_.chance(restores_))
+    return {.steps = {{kAdvance}, draw({kUpsert})}, .is_transaction = true};
   if (random_.chance(0.12)) return {.steps = {draw({kGet, kGet, kCount, kScan, kScanVersion})}};
   if (random_.chance(0.12)) {
     // A job that is run again commits its part again.

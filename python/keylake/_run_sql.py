@@ -1,0 +1,58 @@
+"""The way in to SQL, which needs an extra."""
+
+import os
+import sys
+from collections.abc import Mapping
+from importlib.util import find_spec
+from typing import Any, Unpack
+
+import pyarrow as pa
+
+from keylake._arguments import Params, WriteOptions
+from keylake._errors import InvalidArgument, Unsupported
+from keylake._table import Table
+
+_MISSING = "SQL needs DuckDB and sqlglot: pip install 'keylake[sql]'"
+
+
+def _has_extra() -> bool:
+    return all(map(find_spec, ("duckdb", "sqlglot")))
+
+
+def sql(
+    statements: str,
+    tables: Mapping[str, Table] | None = None,
+    root: str | os.PathLike[str] | None = None,
+    params: Params = None,
+    storage_options: Mapping[str, str] | None = None,
+    **options: Unpack[WriteOptions],
+) -> Any:
+    """Run SQL, and give the last statement's result: a pyarrow.Table, a Receipt, or None.
+
+    A name is one of `tables`, or else a folder under `root`. `params` are the values of `$name`.
+    """
+    if not _has_extra():
+        raise Unsupported(_MISSING)
+    from keylake._sql.catalog import Catalog
+    from keylake._sql.session import Session
+
+    if not isinstance(statements, str) or not isinstance(params, Mapping | None):
+        raise InvalidArgument("the statements must be text, and params must map names to values")
+    session, last = Session(Catalog(tables, root, storage_options)), None
+    try:
+        for result in session.run(statements, params or {}, options):
+            last = result.read_all() if isinstance(result, pa.RecordBatchReader) else result
+        if session.in_transaction:
+            raise InvalidArgument("BEGIN has no COMMIT in this call, so its writes were dropped")
+    finally:
+        session.rollback()
+    return last
+
+
+def main() -> None:
+    """`keylake sql` starts here."""
+    if not _has_extra():
+        sys.exit(f"keylake: {_MISSING}")
+    from keylake._sql import shell
+
+    sys.exit(shell.main(sys.argv[1:]))

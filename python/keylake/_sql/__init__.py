@@ -1,0 +1,1 @@
+"""SQL. sqlglot parses, DuckDB runs the queries, and every write is one of keylake's own."""

@@ -1,0 +1,157 @@
+"""`keylake sql`: a shell, or statements from the command line, files or the standard input."""
+
+import argparse
+import dataclasses
+import json
+import os
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet
+
+from keylake import _duckdb
+from keylake._errors import Error, OutcomeUnknown
+from keylake._records import Receipt
+from keylake._sql.catalog import Catalog
+from keylake._sql.session import Result, Session
+from keylake._sql.syntax import is_complete
+
+_EXAMPLES = """examples:
+  keylake sql lake
+  keylake sql lake -c "SELECT count(*) FROM orders VERSION AS OF 3"
+  keylake sql s3://bucket/lake -f nightly.sql"""
+
+
+def _arguments(words: list[str]) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        "keylake sql",
+        description="Run SQL on the tables under a root. With no statements, start a shell.",
+        epilog=_EXAMPLES,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("root", nargs="?", default=".", help="a folder or s3://bucket/prefix (.)")
+    given = parser.add_mutually_exclusive_group()
+    given.add_argument("-c", "--command", help="the statements to run")
+    given.add_argument("-f", "--file", help="a file of statements; - is the standard input")
+    formats = ["table", "csv", "jsonl", "parquet"]
+    parser.add_argument("--format", choices=formats, help="a table on a terminal, and else csv")
+    return parser.parse_args(words)
+
+
+def _show(result: Result, form: str) -> None:
+    if isinstance(result, Receipt):
+        fields = {each.name: [getattr(result, each.name)] for each in dataclasses.fields(Receipt)}
+        result = pa.table(fields).to_reader()
+    if result is None:
+        return
+    if form == "table":
+        print(_duckdb.drawn(result.read_all()))
+    elif form == "jsonl":
+        for row in (row for batch in result for row in batch.to_pylist()):
+            print(json.dumps(row, default=_as_text, ensure_ascii=False, separators=(",", ":")))
+    elif form == "csv":
+        for line in _csv_lines(result):
+            print(line)
+    else:
+        with pyarrow.parquet.ParquetWriter(sys.stdout.buffer, result.schema) as writer:
+            for batch in result:
+                writer.write_batch(batch)
+    sys.stdout.flush()
+
+
+def _as_text(value: object) -> str:
+    """As the other commands print values."""
+    if isinstance(value, bool | list | dict):
+        return json.dumps(value, default=_as_text, ensure_ascii=False, separators=(",", ":"))
+    if isinstance(value, bytes):
+        return value.hex()
+    return str(getattr(value, "isoformat", value.__str__)())
+
+
+def _csv_lines(rows: pa.RecordBatchReader) -> Iterator[str]:
+    """A null is an empty field, and so the empty string is quoted."""
+
+    def field(value: object) -> str:
+        text = "" if value is None else _as_text(value)
+        is_plain = value is None or (text and not any(each in text for each in ',"\r\n'))
+        return text if is_plain else '"' + text.replace('"', '""') + '"'
+
+    yield ",".join(map(field, rows.schema.names))
+    for batch in rows:
+        for row in zip(*(column.to_pylist() for column in batch.columns), strict=True):
+            yield ",".join(map(field, row))
+
+
+def _run(session: Session, script: str, form: str) -> int:
+    """Gives the exit status."""
+    try:
+        for result in session.run(script, {}, {}):
+            _show(result, form)
+    except OutcomeUnknown as doubt:
+        print(doubt.token)
+        print(f"keylake: {doubt}", file=sys.stderr)
+        return 3
+    except (Error, KeyboardInterrupt) as error:
+        told = [str(error) or "interrupted", *getattr(error, "__notes__", [])]
+        print(f"keylake: {'; '.join(told)}", file=sys.stderr)
+        return 1
+    return 0
+
+
+def _converse(session: Session, form: str) -> None:
+    import readline
+
+    history = Path(os.environ.get("KEYLAKE_HISTORY") or Path.home() / ".keylake_history")
+    readline.set_history_length(1000)
+    with suppress(OSError):
+        history.touch(0o600)
+        readline.read_history_file(history)
+    print("End each statement with a semicolon. SHOW TABLES; lists them, and Ctrl-D leaves.")
+    script = ""
+    while True:
+        prompt = "keylake*> " if session.in_transaction else "keylake> "
+        try:
+            script += input("...> ".rjust(len(prompt)) if script else prompt) + "\n"
+        except KeyboardInterrupt:
+            script = ""
+            print()
+        except EOFError:
+            return print()
+        with suppress(OSError):
+            readline.write_history_file(history)
+        if script.strip(" ;\n").lower() in ("exit", "quit"):
+            return
+        if is_complete(script):
+            _run(session, script, form)
+            script = ""
+
+
+def main(words: list[str]) -> int:
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    given = _arguments(words)
+    form = given.format or ("table" if sys.stdout.isatty() else "csv")
+    session, status = Session(Catalog(None, given.root, None)), 0
+    if given.command is not None:
+        status = _run(session, given.command, form)
+    elif given.file is None and sys.stdin.isatty():
+        _converse(session, form)
+    else:
+        try:
+            script = (
+                sys.stdin.read()
+                if given.file in (None, "-")
+                else Path(given.file).read_text("utf-8")
+            )
+        except (OSError, UnicodeError) as error:
+            print(f"keylake: the statements cannot be read: {error}", file=sys.stderr)
+            return 1
+        status = _run(session, script.removeprefix("\ufeff"), form)
+    if session.in_transaction:
+        session.rollback()
+        print("keylake: BEGIN had no COMMIT, so its writes were dropped", file=sys.stderr)
+        return status or 1
+    return status

@@ -1,0 +1,188 @@
+"""Files as people save them give the table that a clean one does, or say what to do."""
+
+import base64
+import datetime as dt
+import json
+from decimal import Decimal
+from pathlib import Path
+
+import pyarrow as pa
+import pytest
+
+import keylake
+from command import records, run
+from support import content
+
+CLEAN = """id,name,total,day,at,paid
+1,"Zoë, A.",1234.5,2026-01-31,2026-01-31T21:05:00,true
+2,€ Lin,-0.25,2026-04-03,2026-04-03T00:30:00,false
+"""
+ROWS = [
+    (1, "Zoë, A.", 1234.5, dt.date(2026, 1, 31), dt.datetime(2026, 1, 31, 21, 5), True),
+    (2, "€ Lin", -0.25, dt.date(2026, 4, 3), dt.datetime(2026, 4, 3, 0, 30), False),
+]
+GERMAN = """sep=;
+id;name;total;day;at;paid
+1;Zoë, A.;1.234,50;31.01.2026;31.01.2026 21:05;TRUE
+2;€ Lin;-0,25;03.04.2026;03.04.2026 00:30;FALSE
+"""
+AMERICAN = """id,name,total,day,at,paid
+1,"Zoë, A.","1,234.50",1/31/2026,1/31/2026 9:05 PM,Yes
+2,€ Lin, -.25 ,4/3/2026,4/3/2026 12:30:00 AM,no
+"""
+NAMED = CLEAN.replace("2026-01-31,", '"Jan 31, 2026",').replace("2026-04-03,", "3-Apr-2026,")
+
+
+def separated(mark):
+    return CLEAN.replace(",", mark).replace(f"Zoë{mark}", "Zoë,")
+
+
+SAVED = {
+    "tabs": (separated("\t").encode(), ""),
+    "semicolons": (separated(";").encode(), ""),
+    "bars": (separated("|").encode(), ""),
+    "byte-order mark": (CLEAN.encode("utf-8-sig"), ""),
+    "UTF-16": (separated("\t").encode("utf-16"), ""),
+    "UTF-16 with no mark": (CLEAN.encode("utf-16-be"), ""),
+    "Windows-1252": (CLEAN.encode("cp1252"), ""),
+    "another encoding": (CLEAN.encode("iso-8859-15"), "--encoding ISO-8859-15"),
+    "CRLF": (CLEAN.replace("\n", "\r\n").encode(), ""),
+    "blank rows": (("\n" + CLEAN.replace("\n", "\n\n,,,,,\n  \n")).encode(), ""),
+    "a title": (("Orders of 2026,,,,,\nExported today\n\n" + CLEAN).encode(), ""),
+    "a wide title": (("Orders,2026\n" + CLEAN).encode(), "--skip-lines 1"),
+    "spaces in the header": (CLEAN.replace("id,name", " id , name ").encode(), ""),
+    "a separator after each row": (CLEAN.replace("\n", ",\n").encode(), ""),
+    "German": (GERMAN.encode(), "--dates day-first --decimal comma"),
+    "American": (AMERICAN.encode(), "--dates month-first"),
+    "names of months": (NAMED.encode(), ""),
+}
+
+
+@pytest.fixture(autouse=True)
+def _in_fresh_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def clean():
+    run("create clean --from - --key id", CLEAN.encode())
+    return keylake.open("clean")
+
+
+@pytest.mark.parametrize(("data", "flags"), SAVED.values(), ids=SAVED)
+def test_it_makes_and_fills_the_same_table(clean, data, flags):
+    Path("saved.csv").write_bytes(data)
+    run(f"create t --from saved.csv --key id {flags}")
+    assert (keylake.open("t").schema, content(keylake.open("t"))) == (clean.schema, ROWS)
+    assert records(f"upsert clean saved.csv {flags}")[0]["updated"] == 2
+    assert content(clean) == ROWS
+
+
+def test_a_known_table_tells_its_header_in_any_case_and_order(clean):
+    text = "Orders, by day, 2026\nPAID;Id;Total;NAME;At;Day\nY;1.0;1 234.5;x;;20260131\n"
+    run("upsert clean -", text.encode())
+    assert content(clean)[0] == (1, "x", 1234.5, dt.date(2026, 1, 31), None, True)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_json_lines_likewise(clean, encoding):
+    line = '{" Id ": "1", "name": "Zoë", "total":1.5, "day":"31/01/2026", "at":null, "paid":"no"}'
+    run("upsert clean - --decimal comma", f"\r\n{line}\r\n\r\n".encode(encoding))
+    assert content(clean)[0] == (1, "Zoë", 1.5, dt.date(2026, 1, 31), None, False)
+
+
+@pytest.mark.parametrize("command", ["create t --from -", "upsert clean - --partial"])
+@pytest.mark.parametrize(
+    ("column", "value", "flag"),
+    [
+        ("day", "03/04/2026", "--dates"),
+        ("total", "1,5", "--decimal"),
+        ("total", "1,234", "--decimal"),
+    ],
+)
+def test_an_ambiguous_value_is_named_with_its_flag(clean, command, column, value, flag):
+    text = f'Title\nid;name;{column}\n1;"two\nlines";\n\n2;b;{value}\n'
+    complaint = run(command, text.encode(), status=1)
+    assert f"line 6: column '{column}': '{value}'" in complaint
+    assert flag in complaint
+
+
+def test_a_flag_is_never_overruled_by_a_value(clean):
+    run("upsert clean - --partial --dates month-first", b"id,day\n1,31/01/2026\n", status=1)
+    run("upsert clean - --partial --decimal comma", b"id,total\n1,1.5\n", status=1)
+    assert clean.version == 0
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        ["007", "7"],
+        ["1" * 20, "2"],
+        ["+5", "5"],
+        ["-0", "0"],
+        ["1 000", "1000"],
+        ["NA", "1"],
+        ["No", "NO"],
+    ],
+)
+def test_inference_never_damages_a_key(keys):
+    run("create t --from - --key id", "".join(f"{key},1\n" for key in ["id", *keys]).encode())
+    assert sorted(keylake.open("t").to_arrow()["id"].to_pylist()) == sorted(keys)
+
+
+def test_a_column_can_be_kept_as_text():
+    run("create t --from - --text sizes", b'id,sizes,phone\n1,"1,5",+4915112345\n')
+    assert content(keylake.open("t")) == [(1, "1,5", "+4915112345")]
+
+
+def event(operation, position, **row):
+    side = "before" if operation == "d" else "after"
+    return {"op": operation, "before": None, "after": None, side: row, "source": {"lsn": position}}
+
+
+def apply(*events, flags="", status=0):
+    return run(
+        f"upsert t - --format debezium {flags}", "\n".join(map(json.dumps, events)).encode(), status
+    )
+
+
+@pytest.mark.parametrize("sequenced", [False, True])
+def test_debezium_events_apply_in_the_order_of_their_source(sequenced):
+    columns = {"id": "int64", "v": "string"} | ({"lsn": "int64"} if sequenced else {})
+    table = keylake.create("t", pa.schema(columns), "id", sequence_by="lsn" if sequenced else None)
+    apply(*(event("r", 1, id=key, v="first") for key in (1, 2, 3)))
+    moved = event("u", 8, id=4, v="moved") | {"before": {"id": 3, "v": "first"}}
+    apply(
+        {"payload": event("u", 5, id=1, v="new")},
+        event("d", 6, id=2),
+        None,
+        {"schema": None, "payload": None},
+        event("u", 4, id=1, v="late"),
+        event("u", 3, id=2, v="late"),
+        moved,
+    )
+    if sequenced:
+        apply(event("u", 2, id=2, v="later still"), event("d", 2, id=1))
+    assert content(table, ["id", "v"]) == [(1, "new"), (4, "moved")]
+
+
+def test_debeziums_dates_times_and_decimals_are_decoded():
+    columns = {"id": "int64", "day": "date32", "at": "timestamp[us]", "sum": pa.decimal128(9, 2)}
+    table = keylake.create("t", pa.schema(columns), "id")
+    cents = base64.b64encode((-1234).to_bytes(2, signed=True)).decode()
+    fields = [
+        {"field": "at", "name": "io.debezium.time.MicroTimestamp"},
+        {
+            "field": "sum",
+            "name": "org.apache.kafka.connect.data.Decimal",
+            "parameters": {"scale": "2"},
+        },
+    ]
+    schema = {"fields": [{"field": "after", "fields": fields}]}
+    apply({"schema": schema, "payload": event("c", 1, id=1, day=-1, at=1_500_000, sum=cents)})
+    bare = event("c", 2, id=2, day=-1, at=1500, sum="-12.34")
+    assert "line 1: column 'at'" in apply(bare, status=1)
+    apply(bare, flags="--epoch-unit ms")
+    row = dt.date(1969, 12, 31), dt.datetime(1970, 1, 1, 0, 0, 1, 500_000), Decimal("-12.34")
+    assert content(table) == [(1, *row), (2, *row)]
+    assert "truncate" in apply({"op": "t"}, status=1)
