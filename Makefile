@@ -1,10 +1,12 @@
 # Each target installs what it lacks, on Debian or Ubuntu.
-.PHONY: build demo test lint format sanitize soak bench packages jars minio clean
+.PHONY: build demo test lint format sanitize fuzz sanitized soak bench packages jars minio clean
 .DELETE_ON_ERROR:
 
 PYTHON ?= python3
 JOBS ?= $(shell nproc)
 CLANG ?= 19
+SECONDS ?= 60
+TARGETS ?= expressions entries vectors index parts requests damage
 BIN := .venv/bin
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 CXX_FILES = $(shell find cli examples include python src tests -name '*.cc' -o -name '*.h')
@@ -54,11 +56,26 @@ format: .venv/test.installed
 	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
 
-sanitize: .venv/build.installed | packages
-	for preset in asan tsan; do \
-	  cmake --preset $$preset && cmake --build --preset $$preset --parallel $(JOBS) && \
-	  ctest --preset $$preset --parallel $(JOBS) || exit; \
+sanitize: sanitized
+	ctest --preset fuzz --parallel $(JOBS)
+	cmake --preset tsan --log-level=WARNING
+	cmake --build --preset tsan --parallel $(JOBS)
+	ctest --preset tsan --parallel $(JOBS)
+
+# Each target goes on from the corpus of its last run. The sanitizers cannot see into Arrow's own pool.
+fuzz: sanitized
+	for target in $(TARGETS); do \
+	  ARROW_DEFAULT_MEMORY_POOL=system build/fuzz/tests/fuzz/keylake_fuzzer --target=$$target \
+	    --seeds=build/fuzz/corpus/$$target build/fuzz/corpus/$$target \
+	    -artifact_prefix=build/fuzz/$$target- -max_total_time=$(SECONDS) -print_final_stats=1 \
+	    -timeout=20 -malloc_limit_mb=256 -rss_limit_mb=2048 || exit; \
 	done
+
+# One build, with ASan and UBSan, serves the tests and the fuzzer.
+sanitized: .venv/build.installed | packages
+	$(call apt,clang-$(CLANG) libclang-rt-$(CLANG)-dev llvm-$(CLANG))
+	cmake --preset fuzz --log-level=WARNING -DCMAKE_CXX_COMPILER=clang++-$(CLANG)
+	cmake --build --preset fuzz --parallel $(JOBS)
 
 bench: build minio .venv/bench.installed build/paimon/installed
 	PYTHONPATH=$(CURDIR)/lab PAIMON_PYTHON=build/paimon/bin/python $(BIN)/python bench/run.py $(BENCH)

@@ -3,8 +3,7 @@ keylake_require(GTest_FOUND "the development files of GoogleTest")
 
 file(GLOB sources CONFIGURE_DEPENDS *.cc)
 add_executable(keylake_tests ${sources})
-target_include_directories(keylake_tests PRIVATE ${PROJECT_SOURCE_DIR}/src)
-target_link_libraries(keylake_tests PRIVATE keylake ${keylake_plain_libraries} GTest::gtest_main)
+target_link_libraries(keylake_tests PRIVATE keylake_fuzz GTest::gtest_main)
 
 include(GoogleTest)
 gtest_discover_tests(keylake_tests NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 120)
