@@ -1,6 +1,7 @@
 #include "base/row_set.h"
 
 #include <algorithm>
+#include <bit>
 #include <new>
 
 #include <roaring/roaring.h>
@@ -11,6 +12,65 @@ namespace {
 roaring_bitmap_t* made(roaring_bitmap_t* bits) {
   if (bits == nullptr) throw std::bad_alloc();
   return bits;
+}
+
+constexpr uint32_t kContainerValues = 1 << 16;
+
+[[noreturn]] void malformed_bitmap() { throw Corrupt("a bitmap is malformed"); }
+
+// Each of these passes over a container, and counts its members.
+uint32_t skip_runs(ByteReader& in) {
+  uint32_t members = 0;
+  for (uint32_t runs = in.get<uint16_t>(), least = 0; runs > 0; --runs) {
+    const uint32_t start = in.get<uint16_t>();
+    const uint32_t end = start + in.get<uint16_t>() + 1;
+    if (start < least || end > kContainerValues) malformed_bitmap();
+    members += end - start;
+    least = end + 1;
+  }
+  return members;
+}
+
+uint32_t skip_bits(ByteReader& in) {
+  uint32_t members = 0;
+  for (uint32_t i = 0; i < kContainerValues / 64; ++i) members += std::popcount(in.get<uint64_t>());
+  return members;
+}
+
+uint32_t skip_array(ByteReader& in, uint32_t members) {
+  for (uint32_t i = 0, least = 0; i < members; ++i) {
+    const uint32_t member = in.get<uint16_t>();
+    if (member < least) malformed_bitmap();
+    least = member + 1;
+  }
+  return members;
+}
+
+// The length of the bitmap that `bytes` begin with. CRoaring believes their counts and order, and
+// writes out of bounds if they are wrong.
+size_t checked_length(std::string_view bytes) {
+  constexpr uint32_t kCookie = 12346;
+  constexpr uint32_t kCookieWithRuns = 12347;
+  constexpr uint32_t kMaxArrayMembers = 4096;
+  ByteReader in(bytes);
+  const auto cookie = in.get<uint32_t>();
+  const bool has_runs = (cookie & 0xffff) == kCookieWithRuns;
+  if (!has_runs && cookie != kCookie) malformed_bitmap();
+  const size_t containers = has_runs ? (cookie >> 16) + 1 : in.get<uint32_t>();
+  const std::string_view run_flags = in.take(has_runs ? (containers + 7) / 8 : 0);
+  ByteReader heads(in.take(containers * 2 * sizeof(uint16_t)));
+  if (!has_runs || containers >= 4) in.take(containers * sizeof(uint32_t));  // Unused offsets.
+  for (uint32_t i = 0, least = 0; i < containers; ++i) {
+    const uint32_t high_bits = heads.get<uint16_t>();
+    const uint32_t members = heads.get<uint16_t>() + 1;
+    const bool is_runs = has_runs && (run_flags[i / 8] >> i % 8 & 1) != 0;
+    const uint32_t found = is_runs                      ? skip_runs(in)
+                           : members > kMaxArrayMembers ? skip_bits(in)
+                                                        : skip_array(in, members);
+    if (high_bits < least || found != members) malformed_bitmap();
+    least = high_bits + 1;
+  }
+  return bytes.size() - in.rest().size();
 }
 
 }  // namespace
@@ -84,11 +144,8 @@ void RowSet::write(std::string& out) const {
 }
 
 RowSet RowSet::read(ByteReader& in) {
-  const size_t size = roaring_bitmap_portable_deserialize_size(in.rest().data(), in.rest().size());
-  roaring_bitmap_t* bits =
-      size == 0 ? nullptr : roaring_bitmap_portable_deserialize_safe(in.take(size).data(), size);
-  if (bits == nullptr) throw Corrupt("a bitmap is malformed");
-  return RowSet(bits);
+  const std::string_view bytes = in.take(checked_length(in.rest()));
+  return RowSet(roaring_bitmap_portable_deserialize_safe(bytes.data(), bytes.size()));
 }
 
 }  // namespace keylake

@@ -86,7 +86,10 @@ std::shared_ptr<parquet::WriterProperties> choose_encodings(const arrow::Table& 
     return std::clamp(static_cast<int64_t>(budget / row_bytes), int64_t{1}, most);
   };
   parquet::WriterProperties::Builder builder;
-  builder.enable_page_checksum()
+  // check_page_headers expects this version and these encodings.
+  builder.data_page_version(parquet::ParquetDataPageVersion::V1)
+      ->encoding(parquet::Encoding::PLAIN)
+      ->enable_page_checksum()
       ->enable_store_decimal_as_integer()
       ->disable_dictionary()
       ->set_size_statistics_level(parquet::SizeStatisticsLevel::None)

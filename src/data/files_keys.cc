@@ -6,6 +6,7 @@
 #include "data/paged_range.h"
 #include "data/row_streams.h"
 #include "data/scalar_text.h"
+#include "data/tables.h"
 #include "data/types.h"
 #include "delta/paths.h"
 #include "delta/stats.h"
@@ -37,6 +38,11 @@ std::string sidecar_name(const File& file, const Key& key) {
 // So that it cannot pass for another file's.
 std::string sidecar_signature(const File& file, const Key& key) {
   return key.signature() + Files::sidecar_stem(file);
+}
+
+bool is_text(const Key& key) {
+  const Keys none = key.encode(*concatenate(stored_schema(key.columns()), {}));
+  return std::holds_alternative<RawVector<Text>>(none.values);
 }
 
 Keys all_keys(const IndexReader& index, const ReadRanges& read) { return index.keys(read); }
@@ -121,6 +127,7 @@ auto Files::with_index(const File& file, const Key& key, const Use& use) const {
     auto index = std::make_shared<OpenIndex>(object, *place);
     index->reader.emplace(*place, is_inside ? key.signature() : sidecar_signature(file, key),
                           file.rows, reader_of(*index));
+    index->reader->require_kind(is_text(key), key.sequence().has_value());
     return index;
   };
   try {

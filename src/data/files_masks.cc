@@ -1,4 +1,5 @@
 // Files: deletion vectors, read when they are needed and kept in the cache.
+#include "base/reach.h"
 #include "data/facts.h"
 #include "data/files.h"
 #include "delta/deletion_vector.h"
@@ -24,8 +25,12 @@ RowSet read_vector(Store& store, const delta::VectorDescriptor& vector, uint64_t
   std::string stored;
   if (const auto place = delta::locate_vector(vector)) {
     store.meter().add(Meter::kVectorReads);
+    const ReadRanges read = [&](std::span<const RangeRead> ranges) {
+      store.read(delta::object_name(place->path), ranges);
+    };
+    require_reach(place->offset, place->length, read);
     stored.resize(place->length);
-    store.read(delta::object_name(place->path), {{{.offset = place->offset, .into = stored}}});
+    read({{{.offset = place->offset, .into = stored}}});
   }
   return delta::decode_vector(vector, stored, rows);
 } catch (const Corrupt& error) {

@@ -9,9 +9,12 @@
 #include <parquet/schema.h>
 
 #include "base/bytes.h"
+#include "base/fail.h"
 #include "base/hash.h"
+#include "base/reach.h"
 #include "base/row_set.h"
 #include "data/parquet_writer.h"
+#include "delta/entry.h"
 
 namespace keylake {
 namespace {
@@ -21,11 +24,29 @@ constexpr std::string_view kMagic = "PAR1";
 constexpr size_t kTrailerBytes = 8;
 constexpr uint64_t kGuessedTailBytes = 64 << 10;
 
+// Where the seal's value begins, if there is one. Thrift puts its type and length before it.
+std::optional<size_t> find_seal(std::string_view tail) {
+  const std::string lead = kBlankSeal.first + "\x18\x20";
+  const size_t at = tail.rfind(lead);
+  return at == std::string_view::npos ? std::nullopt : std::optional(at + lead.size());
+}
+
+std::string seal_of(std::string_view blank_tail) {
+  return fmt::format("{:016x}{:016x}", blank_tail.size(), hash_bytes(blank_tail));
+}
+
 }  // namespace
+
+void seal_tail(std::string& file, uint64_t tail_bytes) {
+  const std::string seal = seal_of(std::string_view(file).substr(file.size() - tail_bytes));
+  file.replace(find_seal(file).value(), seal.size(), seal);
+}
 
 ParquetFooter::ParquetFooter(const delta::FileInfo& file, const ReadRanges& read)
     : file_size_(file.size) {
+  if (file.size < 0) throw Corrupt("it is not a Parquet file");
   read_tail(file, read);
+  if (file.path.starts_with(delta::kLogFolder)) check_seal(read);
   const size_t end = tail_.size() - kTrailerBytes;
   const auto length = load<uint32_t>(tail_.data() + end);
 #if ARROW_VERSION_MAJOR >= 27
@@ -54,31 +75,44 @@ ParquetFooter::ParquetFooter(const delta::FileInfo& file, const ReadRanges& read
   leaf_starts_.push_back(leaf);
 }
 
+void ParquetFooter::read_last(uint64_t length, const ReadRanges& read) {
+  if (length < kTrailerBytes || length > file_size_) throw Corrupt("it is not a Parquet file");
+  require_reach(file_size_ - length, length, read);
+  tail_.resize(length);
+  read({{{.offset = file_size_ - length, .into = tail_}}});
+}
+
+void ParquetFooter::check_seal(const ReadRanges& read) {
+  const auto at = find_seal(tail_);
+  if (!at) return;
+  const std::string seal = tail_.substr(*at, kBlankSeal.second.size());
+  const size_t from_end = tail_.size() - *at;
+  const uint64_t length = parse_integer<uint64_t>(seal.substr(0, 16), 16).value_or(0);
+  if (length > tail_.size()) read_last(length, read);
+  tail_.erase(0, tail_.size() - length);
+  is_ours_ = length >= from_end && from_end >= kBlankSeal.second.size() + kTrailerBytes &&
+             seal == seal_of(tail_.replace(length - from_end, seal.size(), kBlankSeal.second)) &&
+             load<uint32_t>(tail_.data() + length - kTrailerBytes) <= length - kTrailerBytes;
+  if (!is_ours_) throw Corrupt("its footer fails its checksum");
+}
+
 void ParquetFooter::read_tail(const delta::FileInfo& file, const ReadRanges& read) {
-  const auto read_last = [&](uint64_t length) {
-    if (file.size < 0 || length < kTrailerBytes || length > file_size_) {
-      throw Corrupt("it is not a Parquet file");
-    }
-    // The log's word for the size is tested before memory is spent on it.
-    if (char last = 0; length > (uint64_t{16} << 20)) read({{{file_size_ - 1, {&last, 1}}}});
-    tail_.resize(length);
-    read({{{.offset = file_size_ - length, .into = tail_}}});
-  };
   if (const auto tag = file.tags.find(kTailTag); tag != file.tags.end()) {
     const auto parts = split(tag->second, ':');
-    read_last(parse_integer<uint64_t>(parts.front()).value_or(0));
+    read_last(parse_integer<uint64_t>(parts.front()).value_or(0), read);
     if (parse_integer<uint64_t>(parts.back(), 16) != hash_bytes(tail_)) {
       throw Corrupt("its footer fails its checksum");
     }
+    is_ours_ = true;
   } else {
-    read_last(std::min(kGuessedTailBytes, file_size_));
+    read_last(std::min(kGuessedTailBytes, file_size_), read);
   }
   if (!tail_.ends_with(kMagic)) throw Corrupt("it is not a Parquet file");
   const uint64_t needed =
       load<uint32_t>(tail_.data() + tail_.size() - kTrailerBytes) + kTrailerBytes;
   if (needed <= tail_.size()) return;
   const std::string trailer = tail_.substr(tail_.size() - kTrailerBytes);
-  read_last(needed);
+  read_last(needed, read);
   if (!tail_.ends_with(trailer)) throw Corrupt("it changed while it was read");
 }
 
@@ -126,12 +160,17 @@ ParquetFooter::Chunk ParquetFooter::chunk(int group, int leaf, bool whole) const
       parquet::OffsetIndex::Make(tail_.data() + (stored.offset - tail_start), location->length,
                                  parquet::default_reader_properties());
   Chunk chunk{};
+  uint64_t end = 0;
   for (const parquet::PageLocation& page : index->page_locations()) {
+    const Extent extent = checked_extent(page.offset, page.compressed_page_size);
+    // Pages that overlap could add up to far more than the file.
+    if (extent.offset < std::exchange(end, extent.offset + extent.length))
+      throw Corrupt("its offset index is out of order");
     const auto first_row = static_cast<uint64_t>(page.first_row_index);
     if (chunk.pages.empty() ? first_row != 0 : first_row <= chunk.pages.back().first_row) {
       throw Corrupt("its offset index is out of order");
     }
-    chunk.pages.push_back({checked_extent(page.offset, page.compressed_page_size), first_row});
+    chunk.pages.push_back({extent, first_row});
   }
   if (chunk.pages.empty()) throw Corrupt("its offset index is empty");
   chunk.dictionary = checked_extent(start, index->page_locations().front().offset - start);

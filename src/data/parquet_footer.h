@@ -16,11 +16,19 @@ class FileMetaData;
 
 namespace keylake {
 
+// No tag in the log can hold the checksum of a checkpoint's tail, so its footer does. It is written
+// with this pair, whose value `seal_tail` then fills.
+inline const std::pair<std::string, std::string> kBlankSeal{"keylake.tailHash",
+                                                            std::string(32, '0')};
+void seal_tail(std::string& file, uint64_t tail_bytes);
+
 class ParquetFooter {
  public:
   ParquetFooter(const delta::FileInfo& file, const ReadRanges& read);
 
   const std::shared_ptr<parquet::FileMetaData>& metadata() const { return metadata_; }
+  // Whether it passed one of our checksums, so that its pages are as our writer makes them.
+  bool is_ours() const { return is_ours_; }
   // The first position of each row group, and then the number of rows.
   const std::vector<uint64_t>& group_starts() const { return group_starts_; }
   int group_of(uint64_t position) const;
@@ -50,9 +58,12 @@ class ParquetFooter {
 
  private:
   void read_tail(const delta::FileInfo& file, const ReadRanges& read);
+  void read_last(uint64_t length, const ReadRanges& read);
+  void check_seal(const ReadRanges& read);
   Extent checked_extent(int64_t offset, int64_t length) const;
 
   uint64_t file_size_;
+  bool is_ours_ = false;
   std::string tail_;  // The file's last bytes. Ours include the offset indexes.
   std::shared_ptr<parquet::FileMetaData> metadata_;
   std::vector<uint64_t> group_starts_{0};

@@ -11,12 +11,18 @@
 #include <parquet/file_reader.h>
 #include <parquet/metadata.h>
 
+#include "data/page_headers.h"
 #include "data/tables.h"
 
 namespace keylake {
 namespace {
 
-using Pages = std::map<int, std::shared_ptr<arrow::Buffer>>;  // By leaf column.
+struct FetchedChunk {
+  std::shared_ptr<arrow::Buffer> bytes;
+  std::vector<ChosenPage> chosen;  // Empty if it is whole, or is not ours.
+};
+
+using Pages = std::map<int, FetchedChunk>;  // By leaf column.
 
 const parquet::ReaderProperties& page_properties() {
   static const auto* const properties = [] {
@@ -41,9 +47,12 @@ class FetchedGroup final : public parquet::RowGroupReader::Contents {
                                        descriptor);
     }
     const auto column = metadata_->ColumnChunk(leaf);
-    return parquet::PageReader::Open(std::make_shared<arrow::io::BufferReader>(pages_->at(leaf)),
-                                     column->num_values(), column->compression(), page_properties(),
-                                     descriptor);
+    const auto& [bytes, chosen] = pages_->at(leaf);
+    auto reader = parquet::PageReader::Open(std::make_shared<arrow::io::BufferReader>(bytes),
+                                            column->num_values(), column->compression(),
+                                            page_properties(), descriptor);
+    if (chosen.empty()) return reader;
+    return counting_values(std::move(reader), chosen, descriptor.max_repetition_level());
   }
   const parquet::RowGroupMetaData* metadata() const override { return metadata_.get(); }
   const parquet::ReaderProperties* properties() const override { return &page_properties(); }
@@ -100,6 +109,11 @@ class GroupRead {
     for (const int field : fields) plans.push_back(plan(field));
     std::ranges::sort(reads_, {}, &RangeRead::offset);
     read(reads_);
+    const auto group = footer_.metadata()->RowGroup(group_);
+    for (const auto& [leaf, fetched] : pages_) {
+      check_page_headers(std::string_view(*fetched.bytes), *group->ColumnChunk(leaf),
+                         fetched.chosen, footer_.is_ours());
+    }
 
     auto file = std::make_unique<parquet::ParquetFileReader>();
     file->Open(std::make_unique<FetchedFile>(footer_, group_, pages_));
@@ -151,24 +165,30 @@ class GroupRead {
       }
       if (wanted[span]) plan.decoded_rows += starts[span + 1] - starts[span];
     }
-    for (size_t i = 0; i < chunks.size(); ++i) {
-      std::vector<ParquetFooter::Extent> extents{chunks[i].dictionary};
-      size_t span = 0;
-      for (const ParquetFooter::Page& page : chunks[i].pages) {
-        while (span + 1 < wanted.size() && starts[span + 1] <= page.first_row) ++span;
-        if (wanted[span]) extents.push_back(page.extent);
-      }
-      fetch_later(first_leaf + static_cast<int>(i), extents);
-    }
+    for (size_t i = 0; i < chunks.size(); ++i)
+      fetch_later(first_leaf + static_cast<int>(i), chunks[i], starts, wanted);
     return plan;
   }
 
-  void fetch_later(int leaf, const std::vector<ParquetFooter::Extent>& extents) {
+  // The pages in the `wanted` spans of rows, which have these `starts`.
+  void fetch_later(int leaf, const ParquetFooter::Chunk& chunk, const std::vector<uint64_t>& starts,
+                   const std::vector<bool>& wanted) {
     if (pages_.contains(leaf)) return;  // Its field was asked for twice.
+    FetchedChunk& fetched = pages_[leaf];
+    const std::vector<ParquetFooter::Page>& pages = chunk.pages;
+    std::vector<ParquetFooter::Extent> extents{chunk.dictionary};
+    for (size_t i = 0, span = 0; i < pages.size(); ++i) {
+      while (span + 1 < wanted.size() && starts[span + 1] <= pages[i].first_row) ++span;
+      if (!wanted[span]) continue;
+      extents.push_back(pages[i].extent);
+      const uint64_t end = i + 1 < pages.size() ? pages[i + 1].first_row : rows_;
+      if (footer_.is_ours() && pages.size() > 1)
+        fetched.chosen.push_back({i, end - pages[i].first_row});
+    }
     int64_t bytes = 0;
     for (const auto& extent : extents) bytes += static_cast<int64_t>(extent.length);
-    const auto& buffer = pages_[leaf] = must(arrow::AllocateBuffer(bytes));
-    char* next = buffer->mutable_data_as<char>();
+    fetched.bytes = must(arrow::AllocateBuffer(bytes));
+    char* next = fetched.bytes->mutable_data_as<char>();
     for (const auto& [offset, length] : extents) {
       if (length > 0) reads_.push_back({offset, {next, length}});
       next += length;

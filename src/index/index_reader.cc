@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "base/reach.h"
 #include "index/packing.h"
 #include "index/sort.h"
 
@@ -189,6 +190,7 @@ IndexReader::IndexReader(const IndexPlace& place, std::string_view signature, ui
     whole_.resize(place.length);
     read({{{.offset = place.offset, .into = whole_}}});
   }
+  require_reach(place.offset + place.length - place.directory_length, place.directory_length, read);
   RawVector<char> directory(place.directory_length);
   RangeRead range{.offset = place.length - place.directory_length, .into = directory};
   fetch({&range, 1}, read);
@@ -221,8 +223,11 @@ void IndexReader::parse_directory(std::string_view directory, std::string_view s
       }
       block_offsets_.push_back(block_offsets_.back() + lengths[block]);
     }
-    std::visit([&](auto& values) { read_fences(in, blocks + 1, values, fences_.storage); },
-               fences_.values);
+    const auto read_sorted = [&](auto& values) {
+      read_fences(in, blocks + 1, values, fences_.storage);
+      if (!std::ranges::is_sorted(values)) throw Corrupt("its keys are out of order");
+    };
+    std::visit(read_sorted, fences_.values);
     if (const auto* texts = std::get_if<RawVector<Text>>(&fences_.values)) {
       shared_bytes_ = shared_prefix_length(texts->front(), texts->back());
       fence_heads_.reserve(texts->size());
@@ -307,6 +312,13 @@ Keys IndexReader::keys(const ReadRanges& read, const KeyRange& range) const {
         bytes_of(keys.storage).substr(start, text_ends[i] - start);
   }
   return keys;
+}
+
+void IndexReader::require_kind(bool has_text, bool has_sequences) const {
+  if (has_text != ((flags_ & kHasTextKeys) != 0) ||
+      (key_count_ > 0 && has_sequences != ((flags_ & kHasSequences) != 0))) {
+    throw Corrupt("its keys are of another kind");
+  }
 }
 
 size_t IndexReader::memory_bytes() const {

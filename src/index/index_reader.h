@@ -23,6 +23,10 @@ class IndexReader {
   IndexReader(const IndexPlace& place, std::string_view signature, uint64_t file_rows,
               const ReadRanges& read);
 
+  // Throws Corrupt unless its keys are as its signature implies, which their users take for
+  // granted.
+  void require_kind(bool has_text, bool has_sequences) const;
+
   // Every pair of a probe and an equal key of the index.
   std::vector<Match> find(const SortedKeys& probes, const ReadRanges& read) const;
 

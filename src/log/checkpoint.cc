@@ -25,7 +25,7 @@ namespace {
 // In our own checkpoints' footers: the rows before the removes, which opening a table has no use
 // for.
 const char* const kStateRowsKey = "keylake.stateRows";
-// Likewise. A footer has no checksum, and damage to it could otherwise hide files without a sign.
+// Likewise. Damage that takes the footer's seal away could otherwise hide files without a sign.
 const char* const kStateHashKey = "keylake.stateHash";
 
 std::string outline_of(const State& state) {
@@ -268,9 +268,12 @@ int64_t write_checkpoint(const Files& files, const Entries& entries, const Versi
       concatenate(state->schema(), {state, arrow::Table::Make(state->schema(), only_removes)});
 
   std::string bytes;
-  ParquetWriter(rows, std::make_unique<InMemory>(bytes), /*use_threads=*/false)
-      .finish({{kStateRowsKey, std::to_string(state->num_rows())},
-               {kStateHashKey, outline_of(version.state)}});
+  const ParquetWriter::Written written =
+      ParquetWriter(rows, std::make_unique<InMemory>(bytes), /*use_threads=*/false)
+          .finish({{kStateRowsKey, std::to_string(state->num_rows())},
+                   {kStateHashKey, outline_of(version.state)},
+                   kBlankSeal});
+  seal_tail(bytes, parse_integer<uint64_t>(split(written.tail_tag, ':').front()).value());
   // A checkpoint must not outlive a power cut that its entry does not, nor enter another table's
   // log.
   store.sync(delta::kLogFolder);
