@@ -63,12 +63,13 @@ sanitize: sanitized
 	ctest --preset tsan --parallel $(JOBS)
 
 # Each target goes on from the corpus of its last run. The sanitizers cannot see into Arrow's own pool.
+# Leaks are looked for at exit, and not after each input that fills a cache.
 fuzz: sanitized
 	for target in $(TARGETS); do \
 	  ARROW_DEFAULT_MEMORY_POOL=system build/fuzz/tests/fuzz/keylake_fuzzer --target=$$target \
 	    --seeds=build/fuzz/corpus/$$target build/fuzz/corpus/$$target \
 	    -artifact_prefix=build/fuzz/$$target- -max_total_time=$(SECONDS) -print_final_stats=1 \
-	    -timeout=20 -malloc_limit_mb=256 -rss_limit_mb=2048 || exit; \
+	    -detect_leaks=0 -timeout=20 -malloc_limit_mb=256 -rss_limit_mb=2048 || exit; \
 	done
 
 # One build, with ASan and UBSan, serves the tests and the fuzzer.

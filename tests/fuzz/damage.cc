@@ -1,5 +1,6 @@
 // Damage to one file of a table that keylake wrote. Each call on the table must then throw Corrupt,
-// or give what it gives on the sound table.
+// or give what it gives on the sound table. A file without our checksums, as another writer leaves
+// it, may give any rows or error.
 #include <algorithm>
 #include <array>
 
@@ -8,6 +9,7 @@
 
 #include "base/fail.h"
 #include "data/key.h"
+#include "data/parquet_footer.h"
 #include "data/tables.h"
 #include "delta/entry.h"
 #include "delta/paths.h"
@@ -49,19 +51,19 @@ Sight make_call(MemoryTable& table, int call) {
   return {by_id(table.read({.columns = Names{"id", "v"}, .where = "id < 4"}))};
 }
 
+struct Victim {
+  Objects objects;
+  bool is_foreign = false;
+  std::array<Sight, kCalls> expected{};
+};
+
 // A part of a file that is damaged as often as any other, however short it is.
 struct Region {
-  const Objects* table;
-  const std::array<Sight, kCalls>* expected;
+  const Victim* victim;
   std::string name;
   uint64_t offset;
   uint64_t length;
   bool is_index = false;
-};
-
-struct Victim {
-  Objects objects;
-  std::array<Sight, kCalls> expected{};
 };
 
 // With a vector in a file, one inline, and tombstones. What came before its checkpoint may have
@@ -90,27 +92,49 @@ Objects paged_table() {
   return table.objects();
 }
 
+// Its log has no tags, and its checkpoint no seal.
+Objects foreign_table() {
+  MemoryTable table;
+  table.create(*sample_rows(0, 0)->schema(), {.primary_key = {"id"}});
+  table.write(Insert{sample_rows(0, 20)});
+  Objects objects = table.objects();
+  for (const int64_t version : {0, 1}) {
+    auto& text = objects.at(delta::entry_name(version));
+    delta::Entry entry = delta::parse_entry(*text);
+    for (delta::FileAction& add : entry.data.adds) add.file.tags.clear();
+    text = std::make_shared<const std::string>(delta::write_actions(entry));
+  }
+  MemoryTable plain(objects);
+  plain.checkpoint();
+  for (auto& [name, stored] : plain.objects()) {
+    std::string bytes = *stored;
+    if (const size_t at = bytes.rfind(kBlankSeal.first); at != std::string::npos) bytes[at] = '_';
+    stored = std::make_shared<const std::string>(std::move(bytes));
+  }
+  return plain.objects();
+}
+
 // The first bytes of each page, whose header is told by how Thrift begins it.
 void add_page_headers(const Region& file, std::vector<Region>& regions) {
   constexpr uint64_t kHeaderBytes = 32;
-  const std::string& bytes = *file.table->at(file.name);
+  const std::string& bytes = *file.victim->objects.at(file.name);
   for (const std::string_view start : {std::string_view("\x15\x00\x15", 3), {"\x15\x04\x15", 3}}) {
     for (size_t at = bytes.find(start); at < file.length; at = bytes.find(start, at + kHeaderBytes))
-      regions.push_back({file.table, file.expected, file.name, at, kHeaderBytes});
+      regions.push_back({file.victim, file.name, at, kHeaderBytes});
   }
 }
 
 void add_regions(const Victim& victim, std::vector<Region>& files, std::vector<Region>& headers) {
   const auto region = [&](const std::string& name, uint64_t offset, uint64_t length) {
-    return Region{&victim.objects, &victim.expected, name, offset, length};
+    return Region{&victim, name, offset, length};
   };
   for (const auto& [name, bytes] : victim.objects) {
     files.push_back(region(name, 0, bytes->size()));
     if (!name.ends_with(".parquet")) continue;
     const uint64_t footer = load<uint32_t>(bytes->data() + bytes->size() - 8) + 8;
     add_page_headers(region(name, 0, bytes->size() - footer), headers);
-    // The log has no checksum of a checkpoint's footer.
-    if (name.starts_with(delta::kLogFolder))
+    // The log has no checksum of these footers.
+    if (victim.is_foreign || name.starts_with(delta::kLogFolder))
       files.insert(files.end(), 8, region(name, bytes->size() - footer, footer));
   }
   MemoryTable(victim.objects).head()->state.files.for_each([&](const LiveFile& live) {
@@ -126,7 +150,7 @@ void add_regions(const Victim& victim, std::vector<Region>& files, std::vector<R
 // Those of whole files and indexes, and those of page headers.
 const std::array<std::vector<Region>, 2>& regions() {
   static std::array victims = {Victim{small_table(false)}, Victim{small_table(true)},
-                               Victim{paged_table()}};
+                               Victim{paged_table()}, Victim{foreign_table(), true}};
   static const auto all = [] {
     std::array<std::vector<Region>, 2> made;
     for (Victim& victim : victims) {
@@ -152,7 +176,7 @@ void run_damage(std::string_view input) {
   const uint64_t at = region.offset + skipped;
   const uint64_t room = region.length - skipped;
   const int harm = region.is_index ? flags % kTruncate : flags % kHarms;
-  std::string bytes = *region.table->at(region.name);
+  std::string bytes = *region.victim->objects.at(region.name);
   if (harm == kFlip) {
     constexpr uint64_t kMostFlipped = 8;
     for (size_t i = 0; i < std::min({kMostFlipped, room, in.rest().size()}); ++i)
@@ -164,11 +188,16 @@ void run_damage(std::string_view input) {
     bytes.replace(at, count, harm == kZero ? count : 0, '\0');
   }
 
-  MemoryTable table(*region.table, /*is_remote=*/(flags & 0x40) != 0);
+  MemoryTable table(region.victim->objects, /*is_remote=*/(flags & 0x40) != 0);
   table.objects()[region.name] = std::make_shared<const std::string>(std::move(bytes));
+  if (region.victim->is_foreign) {
+    attempt([&] { require(table.read()->Validate().ok(), "the rows are well formed"); });
+    attempt([&] { table.write(Upsert{sample_rows(1, 2)}); });
+    return;
+  }
   const std::string after = fmt::format(" after harm {} to byte {} of {}", harm, at, region.name);
   for (int call = 0; call < kCalls; ++call) {
-    const Sight& expected = (*region.expected)[call];
+    const Sight& expected = region.victim->expected[call];
     try {
       const Sight seen = make_call(table, call);
       require(seen.facts == expected.facts, "'" + seen.facts + "' is right" + after);
@@ -189,6 +218,7 @@ Seeds damage_seeds() {
   for (uint64_t i = 0; i < kCount; ++i) {
     put(seeds.emplace_back(), hash_word(i + 1));
     if (i % 4 != 0) seeds.back()[0] &= ~(kHarms - 1);  // Most are flips, which get furthest.
+    if (i % 4 == 1) put(seeds.back(), hash_word(~i));
   }
   return seeds;
 }

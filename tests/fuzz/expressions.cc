@@ -15,6 +15,14 @@
 namespace keylake::fuzz {
 namespace {
 
+constexpr std::string_view kWords =
+    "y i l f x d w s z b day ts ntz r a NULL '' 1e308 1e-40 "
+    "0.00000000000000000000000000000000000001 "
+    "99999999999999999999999999999999999999 tinyint bigint float decimal(38,38) decimal(38,0) "
+    "binary "
+    "boolean date timestamp string abs ceil round pmod power least coalesce nullif length last_day "
+    "add_months date_add datediff trunc left instr concat unhex AND OR IN LIKE div";
+
 struct Awkward {
   expr::Scope scope;
   expr::Inputs inputs;
@@ -68,7 +76,7 @@ void for_each_row(const expr::Inputs& all, const expr::Expression& expression,
 void run_expression(std::string_view text) {
   static const Awkward rows = awkward_rows();
   const delta::Schema& columns = rows.scope.target;
-  const expr::Formula formula{std::string(text)};
+  const expr::Formula formula(with_words(text, kWords));
   const bool is_predicate = attempt([&] {
     const auto predicate = expr::Expression::predicate(formula, rows.scope);
     const expr::Verdict verdict = expr::judge(predicate, columns, rows.file);
@@ -101,7 +109,7 @@ Seeds expression_seeds() {
           "endswith(s, '2') AND isnan(x) AND day < TIMESTAMP '2000-07-04T14:00:00+02:00'",
           "-i + l * 2L - y % 3 + pmod(i, y) + l div i + abs(y)",
           "d * w / 1.5 + round(w, -1) + ceil(d) - floor(w) % d",
-          "sqrt(x) + power(f, 2.5D) / 1e3 + round(x, i) + 0.5F",
+          "sqrt(x) + power(f, 2.5D) / 1e3 + round(x, 2) + 0.5F",
           "round(l, -2) + floor(x) + greatest(i, l, 3) + least(d, w)",
           "CASE WHEN b THEN i WHEN x > 0 THEN l ELSE coalesce(y, nullif(i, 7), if(b, 1, NULL)) END",
           "CASE y WHEN 1 THEN 'a' END || concat_ws('-', upper(s), lower(s), trim(s), rtrim(s))",

@@ -21,7 +21,14 @@
 namespace keylake::fuzz {
 namespace {
 
-std::string with_checksum(std::string entry) {
+constexpr std::string_view kEntryWords =
+    "id part v flag x list r seq n void boolean byte integer long double decimal(38,38) string "
+    "binary "
+    "date timestamp timestamp_ntz array map struct true false null add remove cdc name u p "
+    "primaryKey unique sequenceBy view appendOnly invariants listSizes tensor";
+
+std::string entry_from(std::string_view input) {
+  std::string entry = with_words(input, kEntryWords);
   constexpr std::string_view kMember = R"("checksum":")";
   const size_t line_end = entry.find('\n');
   if (const size_t at = entry.find(kMember); at < line_end && line_end != std::string::npos) {
@@ -33,7 +40,7 @@ std::string with_checksum(std::string entry) {
 
 // As the newest entry of the sample table, which is then read, written and checkpointed.
 void run_entry(std::string_view input) {
-  const std::string text = with_checksum(std::string(input));
+  const std::string text = entry_from(input);
   const delta::Entry entry = delta::parse_entry(text);
   for (const auto& [domain, value] : entry.domains) attempt([&] { Offset::parse(value).text(); });
   delta::write_entry(entry);
@@ -44,14 +51,18 @@ void run_entry(std::string_view input) {
   table.objects()[delta::entry_name(next)] = std::make_shared<const std::string>(
       entry.info.id.empty() ? text : delta::write_actions(entry));
   table.schema();
-  // One step for each input, by its length, since all three would halve the inputs tried.
-  switch (input.size() % 3) {
+  // One step for each input, by its length, since all of them would let far fewer be tried.
+  switch (input.size() % 4) {
     case 0:
       attempt([&] { table.files(); });
       attempt([&] { table.read({.where = "id > 0 AND v < 'x' AND part >= 0"}); });
       break;
     case 1:
       attempt([&] { table.write(Upsert{rows}); });
+      break;
+    case 2:
+      attempt([&] { table.write(Update{{{"x", "1"}}, "part = 0 OR id > 6"}); });
+      attempt([&] { table.write(Delete{"part = 1"}); });
       break;
     default:
       attempt([&] { table.checkpoint(); });
@@ -70,12 +81,17 @@ Seeds entry_seeds() {
   mapped.metadata->configuration = {{"delta.columnMapping.mode", "name"},
                                     {"delta.logRetentionDuration", "interval 30 days"},
                                     {"delta.deletedFileRetentionDuration", "interval 1 week"}};
+  const delta::Field list = *delta::find_field(mapped.metadata->schema, "list");
   mapped.metadata->schema.resize(3);
   mapped.metadata->schema.push_back({"price", {delta::Kind::kDecimal, 9, 2}});
   for (int id = 0; delta::Field & field : mapped.metadata->schema) {
     field.metadata = {{"delta.columnMapping.id", std::to_string(++id)},
                       {"delta.columnMapping.physicalName", '"' + field.name + '"'}};
   }
+  mapped.metadata->schema.push_back(list);
+  mapped.metadata->schema.back().metadata = {{"delta.columnMapping.id", "9"},
+                                             {"delta.columnMapping.physicalName", R"("list")"},
+                                             {"keylake.listSizes", "[2]"}};
   seeds.push_back(delta::write_actions(mapped));
   return seeds;
 }
@@ -260,7 +276,7 @@ void run_part_or_token(std::string_view input) {
   attempt([&] { Part::parse(input); });
   ByteReader in(input);
   std::string bytes(in.take(13));
-  put_sized(bytes, with_checksum(std::string(in.rest())));
+  put_sized(bytes, entry_from(in.rest()));
   put(bytes, hash_bytes(bytes));
   const Part part = Part::parse(Staged(bytes).bytes());
   const auto mode =

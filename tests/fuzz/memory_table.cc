@@ -63,6 +63,8 @@ class MapStore final : public Store {
     uri_ = fmt::format("/keylake-in-memory/{}", ++count);
   }
 
+  size_t largest_read() const { return largest_read_; }
+
   const std::string& uri() const override { return uri_; }
   bool is_remote() const override { return is_remote_; }
 
@@ -74,6 +76,7 @@ class MapStore final : public Store {
     if (!objects_->contains(name)) fail<NotFound>("{} is absent", name);
     const std::string& bytes = *objects_->at(name);
     for (const auto& [offset, into] : ranges) {
+      largest_read_ = std::max(largest_read_, into.size());
       if (offset > bytes.size() || bytes.copy(into.data(), into.size(), offset) < into.size())
         fail<Corrupt>("{} is too short", name);
     }
@@ -116,6 +119,7 @@ class MapStore final : public Store {
   std::shared_ptr<Objects> objects_;
   bool is_remote_;
   std::string uri_;
+  size_t largest_read_ = 0;
 };
 
 }  // namespace
@@ -139,6 +143,10 @@ Receipt MemoryTable::write(const Statement& statement, const WriteOptions& optio
 
 void MemoryTable::checkpoint() {
   write_checkpoint(engine_->files, engine_->log.entries(), *head());
+}
+
+size_t MemoryTable::largest_read() const {
+  return static_cast<const MapStore&>(*engine_->files.store()).largest_read();
 }
 
 detail::View MemoryTable::view() const {

@@ -22,6 +22,8 @@ class MemoryTable final : public Reader {
   void checkpoint();
 
   Objects& objects() { return *objects_; }
+  // The most bytes that it has made room for in one read of an object.
+  size_t largest_read() const;
   Engine& engine() const { return *engine_; }
   VersionPtr head() const { return engine_->log.read_head(); }
   const std::string& uri() const override { return engine_->files.store()->uri(); }

@@ -2,10 +2,13 @@
 
 #include <algorithm>
 #include <array>
+#include <cctype>
 #include <cstdint>
 #include <filesystem>
 #include <fstream>
 #include <iostream>
+
+#include "base/text.h"
 
 namespace keylake::fuzz {
 namespace {
@@ -25,6 +28,27 @@ std::string_view option(std::span<char*> words, std::string_view prefix) {
 
 bool Target::accepts(std::string_view input) const {
   return attempt([&] { run(input); });
+}
+
+std::string with_words(std::string_view input, std::string_view words) {
+  if (is_utf8(input)) return std::string(input);
+  const std::string all = std::string(words) +
+                          " 0 1 -1 38 65536 2147483647 -2147483648 4294967294 4294967296"
+                          " 9223372036854775807 -9223372036854775808";
+  const std::vector<std::string_view> choices = split(all, ' ');
+  const auto is_high = [](uint8_t byte) { return byte > 127; };
+  const auto is_letter = [&](uint8_t byte) {
+    return is_high(byte) || byte == '_' || std::isalnum(byte) != 0;
+  };
+  std::string text;
+  for (const char *next = input.data(), *end = next + input.size(); next != end;) {
+    const char* word_end = std::max(std::find_if_not(next, end, is_letter), next + 1);
+    const char* high = std::find_if(next, word_end, is_high);
+    text += high == word_end ? std::string_view(next, word_end)
+                             : choices[(*high & 127) % choices.size()];
+    next = word_end;
+  }
+  return text;
 }
 
 std::span<const Target> targets() {

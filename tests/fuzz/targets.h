@@ -33,6 +33,11 @@ Target parts_target();
 Target requests_target();
 Target damage_target();
 
+// Changes to bytes seldom turn one word into another. So in an input that is not UTF-8, a word with
+// a byte above 127 in it stands for the one of `words`, or the extreme number, that this byte
+// picks.
+std::string with_words(std::string_view input, std::string_view words);
+
 // What it throws is none of keylake's errors, so it cannot pass for a refusal.
 inline void require(bool holds, const std::string& promise) {
   if (!holds) throw std::logic_error("it is not true that " + promise);
