@@ -86,9 +86,8 @@ std::shared_ptr<parquet::WriterProperties> choose_encodings(const arrow::Table& 
     return std::clamp(static_cast<int64_t>(budget / row_bytes), int64_t{1}, most);
   };
   parquet::WriterProperties::Builder builder;
-  // check_page_headers expects this version and these encodings.
-  builder.data_page_version(parquet::ParquetDataPageVersion::V1)
-      ->encoding(parquet::Encoding::PLAIN)
+  // The second version of pages leaves their levels uncompressed, by which a header can be checked.
+  builder.data_page_version(parquet::ParquetDataPageVersion::V2)
       ->enable_page_checksum()
       ->enable_store_decimal_as_integer()
       ->disable_dictionary()

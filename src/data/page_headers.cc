@@ -4,22 +4,29 @@
 #include <array>
 #include <optional>
 
-#include <parquet/column_page.h>
-#include <parquet/column_reader.h>
 #include <parquet/metadata.h>
+#include <parquet/schema.h>
 
 #include "base/bytes.h"
 
 namespace keylake {
 namespace {
 
-// A struct in Thrift's compact protocol: the first of its 32-bit fields, by id.
-using ThriftNumbers = std::array<std::optional<int32_t>, 5>;
+// A struct in Thrift's compact protocol: the first of its 32-bit and boolean fields, by id.
+using ThriftNumbers = std::array<std::optional<int32_t>, 8>;
+
+// The ids of a header's fields, and of those of the struct for its type of page.
+enum HeaderField : uint8_t { kType = 1, kPlainBytes, kStoredBytes, kChecksum };
+enum PageField : uint8_t {
+  kValues = 1,
+  kFirstVersionEncoding,
+  kEncoding = 4,
+  kDefinitionBytes,
+  kRepetitionBytes,
+  kIsCompressed
+};
 
 struct PageHeader {
-  enum Own : uint8_t { kType = 1, kPlainBytes, kStoredBytes, kChecksum };
-  enum Inner : uint8_t { kValues = 1, kEncoding, kDefinitionEncoding, kRepetitionEncoding };
-
   ThriftNumbers own;
   // The struct for each type of page, which are the fields from 5 on.
   std::array<ThriftNumbers, parquet::PageType::DATA_PAGE_V2 + 1> by_type;
@@ -66,8 +73,12 @@ class HeaderParser {
         const size_t inner = id - size_t{kFirstInner};
         const bool is_inner = depth == 0 && inner < header_.by_type.size();
         read_struct(is_inner ? &header_.by_type[inner] : nullptr, depth + 1);
-      } else if (type == kInteger && numbers != nullptr && id < numbers->size()) {
+      } else if (numbers == nullptr || id >= numbers->size()) {
+        skip(type);
+      } else if (type == kInteger) {
         (*numbers)[id] = integer();
+      } else if (id == kIsCompressed && type <= kFalse) {
+        (*numbers)[id] = type == kTrue ? 1 : 0;
       } else {
         skip(type);
       }
@@ -86,107 +97,103 @@ class HeaderParser {
   PageHeader header_{};
 };
 
-// Our writer uses a dictionary until it is full, and then plain values.
-int32_t encoding_of_page(const parquet::ColumnChunkMetaData& chunk, size_t number) {
-  for (const parquet::PageEncodingStats& some : chunk.encoding_stats()) {
-    if (some.page_type == parquet::PageType::DATA_PAGE &&
-        some.encoding == parquet::Encoding::RLE_DICTIONARY &&
-        number < static_cast<size_t>(some.count)) {
-      return some.encoding;
+// Our writer uses a dictionary until it is full, and then one other encoding.
+std::optional<int32_t> encoding_of_page(const parquet::ColumnChunkMetaData& chunk, size_t number) {
+  std::optional<int32_t> other;
+  for (const auto& [page_type, encoding, count] : chunk.encoding_stats()) {
+    if (page_type == parquet::PageType::DICTIONARY_PAGE || count == 0) continue;
+    if (encoding != parquet::Encoding::RLE_DICTIONARY) {
+      other = encoding;
+    } else if (number < static_cast<size_t>(count)) {
+      return encoding;
     }
   }
-  return parquet::Encoding::PLAIN;
+  return other;
 }
 
-// How many of the levels at the start of a page go on with a row. Padding is zeros, which do not.
-uint64_t count_repeats(std::string_view page, int max_level) {
+[[noreturn]] void miscounted() {
+  throw Corrupt("a page has not as many values as its header says");
+}
+
+// Throws unless the runs of levels take just `bytes` to give `count`. If `counts_nonzero`, tells
+// how many are not 0, as those that pad a run are.
+uint64_t check_levels(std::string_view bytes, int max_level, uint64_t count, bool counts_nonzero) {
   const size_t width = std::bit_width(static_cast<unsigned>(max_level));
-  ByteReader whole(page);
-  uint64_t repeats = 0;
-  for (ByteReader in(whole.take(whole.get<uint32_t>())); !in.rest().empty();) {
+  ByteReader in(bytes);
+  uint64_t nonzero = 0;
+  for (uint64_t seen = 0; width > 0 && seen < count;) {
     const auto lead = static_cast<uint32_t>(in.varint());
+    const uint64_t length = lead / 2;
     if (lead % 2 == 0) {
-      repeats += in.get<uint8_t>() != 0 ? lead / 2 : 0;
+      if (in.get<uint8_t>() != 0) nonzero += length;
+      seen += length;
       continue;
     }
-    for (uint32_t group = 0; group < lead / 2; ++group) {
+    seen += 8 * length;
+    for (ByteReader groups(in.take(length * width)); counts_nonzero && !groups.rest().empty();) {
       uint64_t levels = 0;
-      in.take(width).copy(reinterpret_cast<char*>(&levels), sizeof levels);
-      for (; levels != 0; levels >>= width) repeats += levels % (1U << width) != 0 ? 1 : 0;
+      groups.take(width).copy(reinterpret_cast<char*>(&levels), sizeof levels);
+      for (; levels != 0; levels >>= width) nonzero += levels % (1U << width) != 0 ? 1 : 0;
     }
   }
-  return repeats;
+  if (!in.rest().empty()) miscounted();
+  return nonzero;
 }
 
-class CountingPages final : public parquet::PageReader {
- public:
-  CountingPages(std::unique_ptr<PageReader> pages, std::vector<ChosenPage> chosen, int max_level)
-      : pages_(std::move(pages)), chosen_(std::move(chosen)), max_level_(max_level) {}
-
-  void set_max_page_header_size(uint32_t size) override { pages_->set_max_page_header_size(size); }
-
-  std::shared_ptr<parquet::Page> NextPage() override {
-    std::shared_ptr<parquet::Page> page = pages_->NextPage();
-    if (!page || page->type() != parquet::PageType::DATA_PAGE) return page;
-    const std::string_view bytes(*page->buffer());
-    const uint64_t values = static_cast<const parquet::DataPage&>(*page).num_values();
-    const uint64_t repeats = max_level_ > 0 ? count_repeats(bytes, max_level_) : 0;
-    if (given_ == chosen_.size() || values != chosen_[given_++].rows + repeats)
-      throw parquet::ParquetException("a page has not as many values as its header says");
-    return page;
-  }
-
- private:
-  std::unique_ptr<PageReader> pages_;
-  std::vector<ChosenPage> chosen_;
-  int max_level_;
-  size_t given_ = 0;
-};
+// The page's checksum covers its levels, and they tell what its header must say.
+void check_layout(const PageHeader& header, std::string_view body,
+                  const parquet::ColumnDescriptor& column, std::optional<uint64_t> rows) {
+  const ThriftNumbers& page = header.by_type[parquet::PageType::DATA_PAGE_V2];
+  const uint64_t values = page[kValues].value_or(0);
+  ByteReader in(body);
+  const uint64_t repeats = check_levels(in.take(page[kRepetitionBytes].value_or(-1)),
+                                        column.max_repetition_level(), values, true);
+  check_levels(in.take(page[kDefinitionBytes].value_or(-1)), column.max_definition_level(), values,
+               false);
+  if (rows && values != *rows + repeats) miscounted();
+  if (page[kIsCompressed] == 0 && header.own[kPlainBytes] != header.own[kStoredBytes])
+    throw Corrupt("a page is not compressed as its header says");
+}
 
 }  // namespace
 
 void check_page_headers(std::string_view pages, const parquet::ColumnChunkMetaData& chunk,
+                        const parquet::ColumnDescriptor& column,
                         const std::vector<ChosenPage>& chosen, bool is_ours) {
-  using enum PageHeader::Own;
-  using enum PageHeader::Inner;
   // Another writer's total may be wrong, and so little memory does no harm.
   const int64_t most_bytes = std::max<int64_t>(chunk.total_uncompressed_size(), 16 << 20);
   int64_t values = 0;
   size_t count = 0;
   // Arrow too stops at the last value, and some writers leave other bytes after it.
   for (ByteReader in(pages); !in.rest().empty() && values < chunk.num_values();) {
-    const auto [own, by_type] = HeaderParser(in).run();
-    in.take(own[kStoredBytes].value_or(-1));
-    const int32_t plain_bytes = own[kPlainBytes].value_or(-1);
-    const auto type = static_cast<size_t>(own[kType].value_or(-1));
-    const ThriftNumbers inner = type < by_type.size() ? by_type[type] : ThriftNumbers();
-    const int32_t page_values = inner[kValues].value_or(0);
+    const PageHeader header = HeaderParser(in).run();
+    const std::string_view body = in.take(header.own[kStoredBytes].value_or(-1));
+    const int32_t plain_bytes = header.own[kPlainBytes].value_or(-1);
+    const auto type = static_cast<size_t>(header.own[kType].value_or(-1));
+    const ThriftNumbers page =
+        type < header.by_type.size() ? header.by_type[type] : ThriftNumbers();
+    const int32_t page_values = page[kValues].value_or(0);
     const bool is_dictionary = type == parquet::PageType::DICTIONARY_PAGE;
     if (plain_bytes < 0 || plain_bytes > most_bytes || page_values < 0 ||
         (is_dictionary && page_values > plain_bytes)) {
       throw Corrupt("a page has an impossible size");
     }
-    if (is_ours && !own[kChecksum]) throw Corrupt("a page has lost its checksum");
+    if (is_ours && !header.own[kChecksum]) throw Corrupt("a page has lost its checksum");
     if (is_dictionary) continue;
     values += page_values;
     if (!is_ours) continue;
-    const size_t number = count < chosen.size() ? chosen[count].number : count;
+    const ChosenPage which = count < chosen.size() ? chosen[count] : ChosenPage{count, {}};
     ++count;
-    if (type != parquet::PageType::DATA_PAGE ||
-        inner[kEncoding] != encoding_of_page(chunk, number) ||
-        inner[kDefinitionEncoding] != parquet::Encoding::RLE ||
-        inner[kRepetitionEncoding] != parquet::Encoding::RLE) {
+    // A file that was written through an older Arrow may have the first.
+    const bool is_second_version = type == parquet::PageType::DATA_PAGE_V2;
+    if (page[is_second_version ? kEncoding : kFirstVersionEncoding] !=
+        encoding_of_page(chunk, which.number)) {
       throw Corrupt("a page is not encoded as its footer says");
     }
+    if (is_second_version) check_layout(header, body, column, which.rows);
   }
   if (is_ours && (chosen.empty() ? values != chunk.num_values() : count != chosen.size()))
-    throw Corrupt("its pages have not as many values as its footer says");
-}
-
-std::unique_ptr<parquet::PageReader> counting_values(std::unique_ptr<parquet::PageReader> pages,
-                                                     std::vector<ChosenPage> chosen,
-                                                     int max_repetition_level) {
-  return std::make_unique<CountingPages>(std::move(pages), std::move(chosen), max_repetition_level);
+    miscounted();
 }
 
 }  // namespace keylake

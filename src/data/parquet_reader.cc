@@ -47,12 +47,9 @@ class FetchedGroup final : public parquet::RowGroupReader::Contents {
                                        descriptor);
     }
     const auto column = metadata_->ColumnChunk(leaf);
-    const auto& [bytes, chosen] = pages_->at(leaf);
-    auto reader = parquet::PageReader::Open(std::make_shared<arrow::io::BufferReader>(bytes),
-                                            column->num_values(), column->compression(),
-                                            page_properties(), descriptor);
-    if (chosen.empty()) return reader;
-    return counting_values(std::move(reader), chosen, descriptor.max_repetition_level());
+    return parquet::PageReader::Open(
+        std::make_shared<arrow::io::BufferReader>(pages_->at(leaf).bytes), column->num_values(),
+        column->compression(), page_properties(), descriptor);
   }
   const parquet::RowGroupMetaData* metadata() const override { return metadata_.get(); }
   const parquet::ReaderProperties* properties() const override { return &page_properties(); }
@@ -112,7 +109,7 @@ class GroupRead {
     const auto group = footer_.metadata()->RowGroup(group_);
     for (const auto& [leaf, fetched] : pages_) {
       check_page_headers(std::string_view(*fetched.bytes), *group->ColumnChunk(leaf),
-                         fetched.chosen, footer_.is_ours());
+                         *group->schema()->Column(leaf), fetched.chosen, footer_.is_ours());
     }
 
     auto file = std::make_unique<parquet::ParquetFileReader>();

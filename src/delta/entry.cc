@@ -4,6 +4,7 @@
 #include "base/hash.h"
 #include "delta/column_mapping.h"
 #include "delta/commit_info.h"
+#include "delta/features.h"
 
 namespace keylake::delta {
 namespace {
@@ -49,6 +50,26 @@ void write_metadata(JsonWriter& json, const Metadata& metadata) {
   end_action(json.key("createdTime").integer(metadata.created_time));
 }
 
+// The code that reads partition values and sequences takes their types for granted.
+void require_usable_types(const Metadata& metadata) {
+  for (const std::string& name : metadata.partition_columns) {
+    const Field* column = find_field(metadata.schema, name);
+    if (column != nullptr && column->type.is_nested())
+      fail<Corrupt>("the partition column '{}' is a {}", name, column->type.name());
+  }
+  const auto name = metadata.configuration.find(kSequenceProperty);
+  if (name == metadata.configuration.end()) return;
+  const Field* stored = find_stored_field(metadata.schema, name->second);
+  const Field* column =
+      find_field(metadata.schema, stored != nullptr ? stored->name : name->second);
+  if (column == nullptr) return;
+  const Kind kind = column->type.kind;
+  const bool is_integer = kind >= Kind::kByte && kind <= Kind::kLong;
+  const bool is_time = kind >= Kind::kDate && kind <= Kind::kTimestampNtz;
+  if (!is_integer && !is_time)
+    fail<Corrupt>("the sequence column '{}' is a {}", column->name, column->type.name());
+}
+
 Metadata parse_metadata(const Json& json) {
   Metadata metadata{.id = json["id"].string(),
                     .name = json.string_or_empty("name"),
@@ -58,6 +79,7 @@ Metadata parse_metadata(const Json& json) {
                     .configuration = json.string_map("configuration"),
                     .created_time = json.integer_or("createdTime", 0)};
   read_mapping(metadata);
+  require_usable_types(metadata);
   return metadata;
 }
 

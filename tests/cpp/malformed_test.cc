@@ -70,11 +70,13 @@ MemoryTable table_of(const BatchPtr& rows, const Names& partition_by = {}) {
   return table;
 }
 
-// In Thrift, each number of a header follows the byte 15, and is doubled.
+// In Thrift, each number of a header follows the byte 15, and is doubled. Those of a data page are
+// its values, nulls, rows and encoding, and the lengths of its two kinds of levels.
 TEST(MalformedPage, WithAnotherEncodingIsRefused) {
   const BatchPtr rows = must(sample_rows(0, 8)->SelectColumns({0}));
-  const MemoryTable table = spoiled(table_of(rows).objects(), ".parquet",
-                                    "\x15\x00\x15\x06\x15\x06"sv, "\x15\x12\x15\x06\x15\x06");
+  const MemoryTable table =
+      spoiled(table_of(rows).objects(), ".parquet", "\x15\x10\x15\x00\x15\x10\x15\x00"sv,
+              "\x15\x10\x15\x00\x15\x10\x15\x12"sv);
   expect_refusal("not encoded as its footer says", [&] { table.read(); });
 }
 
@@ -85,14 +87,14 @@ const Objects& table_with_pages() {
 
 TEST(MalformedPage, ThatCutsItsLastListShortIsRefused) {
   const MemoryTable table =
-      spoiled(table_with_pages(), ".parquet", "\x1c\x15\x80\x40\x15", "\x1c\x15\xfe\x3f\x15");
+      spoiled(table_with_pages(), ".parquet", "\x4c\x15\x80\x40\x15", "\x4c\x15\xfe\x3f\x15");
   expect_refusal("not as many values", [&] { table.read(); });
   expect_refusal("not as many values", [&] { table.get(sample_rows(4095, 4096)); });
 }
 
 TEST(MalformedPage, WithADictionaryLargerThanItsBytesIsRefused) {
   const MemoryTable table = spoiled(table_with_pages(), ".parquet", "\x3c\x15\x0e\x15\x00\x12"sv,
-                                    "\x3c\x15\xfe\xff\xff\x7f");
+                                    "\x3c\x15\xfe\x7f\x15\x00"sv);
   expect_refusal("impossible size", [&] { table.read(); });
 }
 
@@ -100,11 +102,31 @@ TEST(MalformedCheckpoint, WithAFieldRenamedInItsFooterIsPassedOver) {
   MemoryTable sound = table_of(sample_rows(0, 8), {"part"});
   sound.checkpoint();
   const MemoryTable table = spoiled(sound.objects(), ".checkpoint.parquet",
-                                    "\x18\x0d"
-                                    "configuration",
-                                    "\x18\x0d"
-                                    "confIgured ok");
-  EXPECT_EQ(table.primary_key(), Names{"id"});
+                                    "\x18\x10partitionColumns", "\x18\x10partitionColumnz");
+  EXPECT_EQ(table.partition_by(), Names{"part"});
+}
+
+// The sample table, after another writer has changed its metadata.
+template <class Edit>
+MemoryTable with_metadata_edited(const Edit& edit) {
+  MemoryTable table(sample_table());
+  delta::Entry entry;
+  edit(entry.metadata.emplace(table.head()->state.table().metadata()));
+  const std::string name = delta::entry_name(table.version() + 1);
+  table.objects()[name] = std::make_shared<const std::string>(delta::write_actions(entry));
+  return MemoryTable(table.objects());
+}
+
+TEST(MalformedEntry, WithANestedPartitionColumnIsRefused) {
+  MemoryTable table =
+      with_metadata_edited([](delta::Metadata& all) { all.partition_columns = {"list"}; });
+  expect_refusal("partition column 'list'", [&] { table.write(Upsert{sample_rows(0, 1)}); });
+}
+
+TEST(MalformedEntry, WithANestedSequenceIsRefused) {
+  MemoryTable table = with_metadata_edited(
+      [](delta::Metadata& all) { all.configuration["keylake.sequenceBy"] = "r"; });
+  expect_refusal("sequence column 'r'", [&] { table.write(Upsert{sample_rows(0, 1)}); });
 }
 
 // Adds the table's one file again, as `edit` makes it, in another writer's entry.

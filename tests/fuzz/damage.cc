@@ -116,9 +116,9 @@ Objects foreign_table() {
 
 // The first bytes of each page, whose header is told by how Thrift begins it.
 void add_page_headers(const Region& file, std::vector<Region>& regions) {
-  constexpr uint64_t kHeaderBytes = 32;
+  constexpr uint64_t kHeaderBytes = 36;
   const std::string& bytes = *file.victim->objects.at(file.name);
-  for (const std::string_view start : {std::string_view("\x15\x00\x15", 3), {"\x15\x04\x15", 3}}) {
+  for (const std::string_view start : {"\x15\x06\x15", "\x15\x04\x15"}) {
     for (size_t at = bytes.find(start); at < file.length; at = bytes.find(start, at + kHeaderBytes))
       regions.push_back({file.victim, file.name, at, kHeaderBytes});
   }
