@@ -112,6 +112,8 @@ void require_present(const Files& files, const std::vector<FilePtr>& staged) {
     if (!found) fail<Expired>("the staged file {} is gone; stage the rows again", file.path);
     if (found->size != static_cast<uint64_t>(file.size))
       fail<Corrupt>("the staged file {} has changed", file.path);
+    // Memory is spent for each row, so a count that the size makes unlikely must be the footer's.
+    if (staged[i]->rows > found->size) files.pieces({staged[i], RowSet::range(0, 1)});
   });
 }
 

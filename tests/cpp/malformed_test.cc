@@ -3,6 +3,7 @@
 #include <arrow/table.h>
 #include <gtest/gtest.h>
 
+#include "api/part.h"
 #include "delta/entry.h"
 #include "delta/paths.h"
 #include "fuzz/memory_table.h"
@@ -145,6 +146,17 @@ TEST(MalformedEntry, WithAVectorLargerThanItsFileIsRefusedBeforeItIsAllocated) {
       [](delta::FileAction& add, Objects&) { add.vector = {"p", add.file.path, 1, 500 << 20, 1}; });
   expect_refusal("is too short", [&] { table.read(); });
   EXPECT_LT(table.largest_read(), 1 << 20);
+}
+
+TEST(MalformedPart, WithFarMoreRowsThanItsFileIsRefused) {
+  MemoryTable table = table_of(sample_rows(0, 8));
+  const WriteOptions options;
+  const Call call(table.engine(), options);
+  Part part = Part::on(*table.head());
+  part.write(sample_rows(8, 9), call.preparing(table.head()->state.definition));
+  part.pieces.front().file.stats = R"({"numRecords":4000000000})";
+  part.pieces.front().outranked = RowSet::range(1, 4'000'000'000);
+  expect_refusal("not as many rows", [&] { commit_parts(call, *table.head(), {part}, {}); });
 }
 
 TEST(MalformedIndex, OfAnotherKindThanItsSignatureIsDoneWithout) {

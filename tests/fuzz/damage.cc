@@ -132,7 +132,9 @@ void add_regions(const Victim& victim, std::vector<Region>& files, std::vector<R
     files.push_back(region(name, 0, bytes->size()));
     if (!name.ends_with(".parquet")) continue;
     const uint64_t footer = load<uint32_t>(bytes->data() + bytes->size() - 8) + 8;
-    add_page_headers(region(name, 0, bytes->size() - footer), headers);
+    // A checkpoint's many columns would crowd out the others.
+    if (!name.starts_with(delta::kLogFolder))
+      add_page_headers(region(name, 0, bytes->size() - footer), headers);
     // The log has no checksum of these footers.
     if (victim.is_foreign || name.starts_with(delta::kLogFolder))
       files.insert(files.end(), 8, region(name, bytes->size() - footer, footer));

@@ -76,6 +76,9 @@ Seeds entry_seeds() {
     seeds.push_back(*bytes);
     seeds.push_back(delta::write_actions(delta::parse_entry(*bytes)));
   }
+  seeds.emplace_back(R"({"commitInfo":{"timestamp":1,"inCommitTimestamp":2,"operation":"WRITE"}})"
+                     "\n"
+                     R"({"txn":{"appId":"keylake.vacuum","version":3}})");
   delta::Entry mapped;
   mapped.metadata = MemoryTable(sample_table()).head()->state.table().metadata();
   mapped.metadata->configuration = {{"delta.columnMapping.mode", "name"},
