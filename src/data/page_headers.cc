@@ -69,15 +69,14 @@ class HeaderParser {
       const int type = lead & 0xf;
       if (type == kStop) return;
       id = lead >> 4 == 0 ? integer() : id + (lead >> 4);
+      const bool is_kept = numbers != nullptr && id < numbers->size();
       if (type == kStruct) {
         const size_t inner = id - size_t{kFirstInner};
         const bool is_inner = depth == 0 && inner < header_.by_type.size();
         read_struct(is_inner ? &header_.by_type[inner] : nullptr, depth + 1);
-      } else if (numbers == nullptr || id >= numbers->size()) {
-        skip(type);
-      } else if (type == kInteger) {
+      } else if (is_kept && type == kInteger) {
         (*numbers)[id] = integer();
-      } else if (id == kIsCompressed && type <= kFalse) {
+      } else if (is_kept && id == kIsCompressed && type <= kFalse) {
         (*numbers)[id] = type == kTrue ? 1 : 0;
       } else {
         skip(type);

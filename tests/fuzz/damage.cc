@@ -39,7 +39,8 @@ Sight make_call(MemoryTable& table, int call) {
   static const BatchPtr some = sample_rows(1, 4200, 2099, "new");
   if (call == 0) {
     std::string facts = fmt::format("version {}; ", table.version());
-    for (const auto& [name, value] : table.properties()) facts += name + "=" + value + "; ";
+    for (const auto& [name, value] : table.properties())
+      facts += fmt::format("{}={}; ", name, value);
     for (const auto& [name, value] : table.marks()) facts += fmt::format("{}={}; ", name, value);
     return {by_id(table.read()), facts};
   }
