@@ -14,6 +14,7 @@ struct Line {
   size_t offset;
   int64_t number;  // From 0.
   size_t width = 0;
+  bool begins_with_word = false;
   std::vector<std::string> words{};  // Its fields that are not blank.
 };
 
@@ -33,7 +34,7 @@ std::vector<Line> lines_of(std::string_view text, char separator) {
     } else if (is_quoted || (!ends_line && byte != separator)) {
       field += byte;
     } else {
-      ++lines.back().width;
+      if (lines.back().width++ == 0) lines.back().begins_with_word = !trimmed(field).empty();
       if (!trimmed(field).empty()) lines.back().words.emplace_back(trimmed(field));
       field.clear();
       if (ends_line) lines.push_back({at + 1, number});
@@ -63,9 +64,20 @@ std::pair<Merit, CsvLayout> try_separator(std::string_view start, char separator
   auto header = std::ranges::max_element(lines, {}, known_in);
   if (title_lines) {
     header = std::ranges::lower_bound(lines, *title_lines, {}, &Line::number);
-  } else if (header != lines.end() && known_in(*header) == 0) {
+  } else if (header != lines.end() && known_in(*header) > 0) {
+    // Rows above a better header are still rows.
+    header = std::ranges::find_if(
+        lines, [&](const Line& line) { return line.width == header->width && known_in(line) > 0; });
+  } else {
     header = std::ranges::find_if(lines, [](const Line& line) { return line.words.size() > 1; });
-    if (header == lines.end() || !fits_rest(header)) header = lines.begin();
+    // A spreadsheet pads a title to the header's width. With two columns, that is a header too.
+    const auto is_title = [&](const Line& line) {
+      return line.words.front().starts_with("sep=") ||
+             (line.begins_with_word && (line.width != header->width || line.width > 2));
+    };
+    const bool has_more_below = lines.end() - header > header - lines.begin();
+    if (!has_more_below || !fits_rest(header) || !std::all_of(lines.begin(), header, is_title))
+      header = lines.begin();
   }
   if (header == lines.end()) return {{}, {separator, title_lines ? std::ssize(start) : 0}};
   const bool has_title =

@@ -70,10 +70,17 @@ int64_t ticks_per_second(const JsonValue& value, const std::string& name, const 
          value.text);
 }
 
+// The placeholder, which for bytes is in Base64.
+bool is_left_out(const JsonValue& value) {
+  return value.text == "__debezium_unavailable_value" ||
+         value.text == "X19kZWJleml1bV91bmF2YWlsYWJsZV92YWx1ZQ==" ||
+         std::ranges::any_of(value.children, is_left_out);
+}
+
 // Debezium writes dates and times as numbers, and decimals and bytes in Base64.
 void decode(JsonValue& value, const arrow::DataType& type, const JsonValue* schema,
             const std::string& unit) {
-  if (value.text == "__debezium_unavailable_value")
+  if (is_left_out(value))
     refuse(
         "column '{}': the event lacks its value; set the source table's REPLICA IDENTITY to FULL",
         value.name);
@@ -107,6 +114,7 @@ void decode(JsonValue& value, const arrow::DataType& type, const JsonValue* sche
 }
 
 struct Change {
+  std::string source;  // The name of its table there.
   std::string key;
   int64_t position;
   JsonValue row;
@@ -118,7 +126,12 @@ Change change_of(const Debezium& table, const JsonValue& line, const JsonValue& 
   const JsonValue* const image = event.find(side);
   if (image == nullptr) refuse("the event has no '{}'", side);
   const std::optional<int64_t> position = position_of(event.find("source"));
-  Change change{"", position.value_or(0), {ValueKind::kObject, "", "", {}}};
+  const JsonValue* const source = event.find("source");
+  Change change{fmt::format("{}.{}.{}", text_in(source, "db"), text_in(source, "schema"),
+                            text_in(source, "table")),
+                "",
+                position.value_or(0),
+                {ValueKind::kObject, "", "", {}}};
   for (const std::string& column : table.key) {
     if (image->find(column) == nullptr)
       refuse("the event's '{}' lacks the key column '{}'", side, column);
@@ -145,6 +158,14 @@ Change change_of(const Debezium& table, const JsonValue& line, const JsonValue& 
     change.row.children.push_back(
         {ValueKind::kWord, *table.sequence, std::to_string(*position), {}});
   }
+  // A source that sends only a deleted row's key fills the rest with nulls or zeros.
+  if (const auto own = std::ranges::find_if(image->children, is_sequence);
+      is_delete && own != image->children.end() &&
+      (own->kind == ValueKind::kNull || own->text == "0" || own->text.starts_with("1970-01-01")))
+    refuse(
+        "the delete lacks its row's '{}', and would pass for a late event; set the source table's "
+        "REPLICA IDENTITY to FULL",
+        own->name);
   change.row.children.push_back(
       {ValueKind::kWord, Debezium::kDeleted, is_delete ? "true" : "false", {}});
   return change;
@@ -180,8 +201,13 @@ Rewrite Debezium::rewrite_for(const Bytes& events) const {
   // By key: the highest position, and the last line that has it.
   const auto latest =
       std::make_shared<std::unordered_map<std::string, std::pair<int64_t, int64_t>>>();
+  std::optional<std::string> source;
   for_each_line(events, [&](const JsonValue& line, int64_t number) {
     for (const Change& change : changes_in(*this, line)) {
+      if (source.value_or(change.source) != change.source)
+        refuse("the event is of {}, and earlier ones of {}; give each table a file", change.source,
+               source.value_or(""));
+      source = change.source;
       auto& best = latest->try_emplace(change.key, change.position, number).first->second;
       best = std::max(best, {change.position, number});
     }

@@ -57,6 +57,8 @@ class ObjectReader {
   void parse_line(std::string_view line, Objects& objects) try {
     ++lines_;
     if (line.find_first_not_of(" \t\r") == std::string_view::npos) return;
+    if (trimmed(line).starts_with('['))
+      refuse("it begins a JSON array; give one object on each line, as jq -c '.[]' does");
     if (!rewrite_) return add(parse_json(line), objects);
     for (JsonValue& row : rewrite_(parse_json(line), lines_)) add(std::move(row), objects);
   } catch (const InvalidArgument& error) {

@@ -139,8 +139,11 @@ std::string_view trimmed(std::string_view text) {
 }
 
 std::optional<std::string> Spelling::number(std::string_view text) const {
-  Cursor digits{text};
-  const bool is_negative = digits.take("-") || digits.take("\u2212");
+  // Accountants write (5) or 5-.
+  const bool is_owed = (text.starts_with('(') && text.ends_with(')')) || text.ends_with('-');
+  Cursor digits{text.substr(0, text.size() - (is_owed ? 1 : 0))};
+  if (text.ends_with(')')) digits.take("(");
+  const bool is_negative = is_owed || digits.take("-") || digits.take("\u2212");
   if (!is_negative) digits.take("+");
   std::optional<std::string> plain = unsigned_number(digits, decimal_mark == "comma" ? ',' : '.');
   if (decimal_mark.empty() && text.find(',') != std::string_view::npos &&

@@ -131,8 +131,8 @@ Array parse_scalars(const arrow::StringArray& texts, const Type& type) {
 }  // namespace
 
 bool is_null_word(std::string_view text) {
-  constexpr std::array<std::string_view, 7> kWords = {"",     "NA",   "N/A", "#N/A",
-                                                      "null", "NULL", "\\N"};
+  constexpr std::array<std::string_view, 8> kWords = {"",     "NA",   "N/A",  "n/a",
+                                                      "#N/A", "null", "NULL", "\\N"};
   return std::ranges::find(kWords, text) != kWords.end();
 }
 

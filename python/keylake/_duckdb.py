@@ -29,13 +29,13 @@ class _Relation:
         self._rescan = rescan
         self._failures = failures
         self._unread: list[pa.RecordBatchReader] = [rescan()]
-        self._schema = self._unread[0].schema
+        self.schema = self._unread[0].schema
 
     def __arrow_c_schema__(self) -> Any:
-        return self._schema.__arrow_c_schema__()
+        return self.schema.__arrow_c_schema__()
 
     def __arrow_c_stream__(self, requested_schema: Any = None) -> Any:
-        return pa.RecordBatchReader.from_batches(self._schema, self._batches()).__arrow_c_stream__()
+        return pa.RecordBatchReader.from_batches(self.schema, self._batches()).__arrow_c_stream__()
 
     def _batches(self) -> Iterator[pa.RecordBatch]:
         try:
@@ -43,6 +43,24 @@ class _Relation:
         except Exception as error:
             self._failures.append(error)
             raise
+
+
+def quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def _register(database: Any, name: str, relation: _Relation) -> None:
+    """DuckDB would hand a filter on floats to pyarrow, where NaN is not above every number."""
+
+    def shielded(column: pa.Field) -> str:
+        name = quoted(column.name)
+        if pa.types.is_floating(column.type):
+            return f"-(-{name}) AS {name}"
+        return f"[{name}][1] AS {name}" if pa.types.is_struct(column.type) else name
+
+    scanned, columns = f"{name} as scanned", ", ".join(map(shielded, relation.schema))
+    database.register(scanned, relation)
+    database.execute(f"CREATE TEMP VIEW {quoted(name)} AS SELECT {columns} FROM {quoted(scanned)}")
 
 
 def _duckdb() -> Any:
@@ -133,12 +151,13 @@ def run(
         try:
             with connection() as database, _watched(database, is_over, failures):
                 for name, rescan in tables.items():
-                    database.register(name, _Relation(rescan, failures))
+                    _register(database, name, _Relation(rescan, failures))
                 reader = database.execute(query, values or None).to_arrow_reader(_BATCH_ROWS)
                 yield reader.schema
                 yield from reader
                 for name in tables:
-                    database.unregister(name)
+                    database.execute(f"DROP VIEW {quoted(name)}")
+                    database.unregister(f"{name} as scanned")
         except (_duckdb().Error, pa.ArrowException, OSError) as error:
             raise (failures or [InvalidArgument(f"the query failed: {error}")])[0] from None
 

@@ -175,10 +175,9 @@ class Table(Maintained):
     def __repr__(self) -> str:
         """Of the version that it last saw, so that it takes no request."""
         seen = self._native.last_seen()
+        names = pa.schema(seen.schema()).names
         facts = f"version={seen.version()}, primary_key={seen.primary_key()}"
-        return (
-            f"keylake.{type(self).__name__}({self.uri!r}, {facts}, columns={seen.schema().names})"
-        )
+        return f"keylake.{type(self).__name__}({self.uri!r}, {facts}, columns={names})"
 
     def _repr_html_(self) -> str:
         return html_of(self.snapshot())

@@ -94,7 +94,7 @@ std::optional<std::string> Entries::true_id(int64_t number, const std::string& h
   const std::optional<std::string> next = fetch(number + 1, 1).front();
   if (!next) return std::nullopt;
   const delta::CommitInfo info = parse(number + 1, *next).info;
-  return info.id.empty() ? held_id : info.parent_id;
+  return info.id.empty() ? std::nullopt : std::optional(info.parent_id);
 }
 
 void Entries::require_true(const Version& version) const {

@@ -79,7 +79,10 @@ bool Log::holds_truly(const Version& base, const Version& claimed, const std::st
     const auto id = entries_.true_id(claimed.number, seems_ours ? claimed.entry_id : "");
     if (id == claimed.entry_id) return true;
     // The true one went before the next did, so one that we created and that still stands is stray.
-    const bool is_stray = seems_ours && (id || was_created) && entries_.still_stands(claimed);
+    // Other engines, which can share a table that has no key, need not clean in that order.
+    const bool is_ours_alone = !base.state.table().primary_key().empty();
+    const bool is_stray =
+        seems_ours && (id || (was_created && is_ours_alone)) && entries_.still_stands(claimed);
     if (!id && !is_stray) throw Expired("the log has been cleaned past the write");
     if (is_stray) store_.discard(delta::entry_name(claimed.number));
     return false;

@@ -99,20 +99,20 @@ class Merge::Work {
   }
 
  private:
-// A rule, bound to a table.
-struct Step {
-  Action action;
-  std::optional<Sieve> condition{};
-  std::optional<Derivation> derivation{};
+  // A rule, bound to a table.
+  struct Step {
+    Action action;
+    std::optional<Sieve> condition{};
+    std::optional<Derivation> derivation{};
 
-  // Removes from `rows` those that the rule fits, and returns them.
-  Rows claim(Rows& rows) {
-    if (!condition) return std::exchange(rows, {});
-    Rows claimed = condition->keep(rows);
-    rows = rows - claimed;
-    return claimed;
-  }
-};
+    // Removes from `rows` those that the rule fits, and returns them.
+    Rows claim(Rows& rows) {
+      if (!condition) return std::exchange(rows, {});
+      Rows claimed = condition->keep(rows);
+      rows = rows - claimed;
+      return claimed;
+    }
+  };
 
   struct Outcome {
     Edit edit;

@@ -29,7 +29,7 @@ uint64_t Client::room() const {
 Receipt Client::commit(Request request, const Call& call) {
   const std::string required = request.ticket.table_id;
   bool has_looked_again = false;
- for (Description table = agreed(required, call);;) {
+  for (Description table = agreed(required, call);;) {
     request.ticket = {runtime_.uuid().text(), table.table_id, table.version};
     try {
       return commit_once(request, table.max_request_bytes, call);
@@ -119,7 +119,8 @@ Description Client::describe(Duration patience) {
   const Duration asked_at = runtime_.elapsed();
   auto table = expect<Description>(ask(encode(Message{table_, Describe{}}), patience, is_harmless));
   const std::scoped_lock lock(mutex_);
-  known_ = table; known_at_ = asked_at;
+  known_ = table;
+  known_at_ = asked_at;
   return table;
 }
 

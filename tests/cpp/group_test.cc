@@ -71,7 +71,8 @@ TEST_P(GroupCommit, ACrowdAndARivalLoseNoWriteOnARemoteStore) {
   constexpr int64_t kRounds = 5;
   store->seems_remote = true;
   rival.write(Insert{batch_of(range_of(0, kThreads, ""))});
-  for (int claims = 0; claims < kRounds; ++claims) store->before_claim([] { std::this_thread::sleep_for(std::chrono::milliseconds(50)); });
+  for (int claims = 0; claims < kRounds; ++claims)
+    store->before_claim([] { std::this_thread::sleep_for(std::chrono::milliseconds(50)); });
   {
     std::vector<std::jthread> threads;
     threads.reserve(kThreads);

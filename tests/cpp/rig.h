@@ -37,10 +37,10 @@ class WatchedStore final : public Store {
   void before_claim(const std::function<void()>& step);
 
   // Runs once.
- std::function<void()> after_list;
- bool seems_remote = false;
+  std::function<void()> after_list;
+  bool seems_remote = false;
 
- struct Counts {
+  struct Counts {
     int lists = 0;
     int entries_read = 0;
     int data_uploads = 0;
@@ -88,7 +88,7 @@ class Rig : public ::testing::TestWithParam<bool> {
   bool has_vectors() const { return GetParam(); }
   Content content() const { return content_of(*rival.read()); }
   size_t data_files_on_disk() const;
- Log& log() { return engine_.log; }
+  Log& log() { return engine_.log; }
 
   // Commits through `store`.
   Receipt write(const Statement& statement, const WriteOptions& options = {});

@@ -54,6 +54,16 @@ TEST_P(Stall, TheNextEntryTellsThatAWriteCommittedBeforeItsOwnWasCleaned) {
   EXPECT_EQ(content(), (Content{{1, "a"}, {8, "rival"}}));
 }
 
+TEST_P(Stall, AnotherEnginesEntryDoesNotVouchForAStrayOne) {
+  rival.write(DropPrimaryKey{});
+  store->before_claim([&] {
+    rival.write(Insert{batch_of({{7, "rival"}})});
+    store->create(delta::entry_name(4), R"({"commitInfo":{"timestamp":1}})");
+    rival.checkpoint();
+  });
+  EXPECT_THROW(write(Insert{batch_of({{1, "a"}})}), OutcomeUnknown);
+}
+
 TEST_P(Stall, ALateCheckpointDoesNotVouchForAStrayEntry) {
   const std::string name = fmt::format("_delta_log/{:020}.checkpoint.parquet", 2);
   store->before_claim([&] {

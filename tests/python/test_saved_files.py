@@ -28,7 +28,7 @@ id;name;total;day;at;paid
 """
 AMERICAN = """id,name,total,day,at,paid
 1,"Zoë, A.","1,234.50",1/31/2026,1/31/2026 9:05 PM,Yes
-2,€ Lin, -.25 ,4/3/2026,4/3/2026 12:30:00 AM,no
+2,€ Lin, (.25) ,4/3/2026,4/3/2026 12:30:00 AM,no
 """
 NAMED = CLEAN.replace("2026-01-31,", '"Jan 31, 2026",').replace("2026-04-03,", "3-Apr-2026,")
 
@@ -186,3 +186,24 @@ def test_debeziums_dates_times_and_decimals_are_decoded():
     row = dt.date(1969, 12, 31), dt.datetime(1970, 1, 1, 0, 0, 1, 500_000), Decimal("-12.34")
     assert content(table) == [(1, *row), (2, *row)]
     assert "truncate" in apply({"op": "t"}, status=1)
+
+
+@pytest.mark.parametrize(
+    ("events", "cause"),
+    [
+        ([event("d", 9, id=1, seq=0)], "REPLICA IDENTITY"),
+        ([event("u", 9, id=1, seq=9, v=["__debezium_unavailable_value"])], "lacks its value"),
+        ([event("d", 9, id=1, seq=9) | {"source": {"table": name}} for name in "ab"], "each table"),
+    ],
+)
+def test_debezium_events_that_would_do_harm_are_refused(events, cause):
+    columns = {"id": "int64", "seq": "int64", "v": pa.list_(pa.string())}
+    keylake.create("t", pa.schema(columns), "id", sequence_by="seq")
+    assert cause in apply(*events, status=1)
+
+
+def test_no_row_is_taken_for_a_title(clean):
+    run("create names --from -", b"name\nAda\nLin\nSmith; John\n")
+    assert keylake.open("names").count() == 3
+    assert "no name" in run("create t --from -", b",score\nada,1\nlin,2\n", status=1)
+    assert "nome" in run("upsert clean - --partial", b"ID,nome\n1,x\nid,name\n2,z\n", status=1)

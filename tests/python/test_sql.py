@@ -54,6 +54,7 @@ def rows(sql, table="t", columns="*"):
         "ON CONFLICT DO UPDATE SET n = excluded.n WHERE excluded.n > t.n",
         "UPDATE t SET n = n * 2 + 1, v = coalesce(v, 'none') WHERE day >= '2026-01-02' OR id = 3",
         "UPDATE t SET n = n / 2",
+        "UPDATE t SET n = " + " + ".join(["n"] * 40),
         "UPDATE t SET n = n * 1.5, day = day + 1 WHERE v LIKE 'a%'",
         "UPDATE t x SET v = CASE WHEN x.n > 8 THEN 'big' WHEN n < 0 THEN 'low' END",
         "UPDATE t SET n = s.n FROM s WHERE s.id = t.id",
@@ -94,6 +95,14 @@ def test_pushed_filters_change_no_answer(sql, reference):
         query = f"SELECT t.id, s.id FROM {tables} WHERE {where} ORDER BY ALL"
         found = sql(query).rename_columns(["a", "b"])
         assert tuples(found) == reference.execute(query).fetchall(), query
+
+
+def test_nan_is_above_every_number_in_each_engine(sql):
+    sql("CREATE TABLE f (id INT PRIMARY KEY, d DOUBLE, s STRUCT(x FLOAT))")
+    sql("INSERT INTO f VALUES (1, 'nan', {x: 'nan'}), (2, 7, {x: 7}), (3, 0, NULL)")
+    for test in ("d > 1", "s.x > 1"):
+        assert rows(sql, f"(FROM f) WHERE {test}", "id") == [(1,), (2,)]
+    assert sql("DELETE FROM f WHERE d > 1 AND id / 1 > 0").deleted == 2
 
 
 def test_a_query_reads_only_its_files_and_columns(sql, tmp_path):
@@ -148,7 +157,10 @@ def test_a_stream_gives_each_keys_last_row_once(sql):
     sql("UPDATE t SET n = 1 WHERE id < 3; UPDATE t SET n = 2 WHERE id = 1")
     sql("DELETE FROM t WHERE id IN (2, 3); INSERT INTO t (id) VALUES (3)")
     sql(job)
-    assert (sql(job).commit_id, rows(sql, "copy", "id, n")) == ("", [(1, 2), (3, None)])
+    assert (sql(job.replace("'t'", "'T'")).commit_id, rows(sql, "copy", "id, n")) == (
+        "",
+        [(1, 2), (3, None)],
+    )
 
 
 def test_a_stream_gives_deletes_and_changes_on_request(sql):
@@ -211,6 +223,13 @@ def test_a_statement_that_reads_its_target_is_run_again_after_a_rival(sql):
         ("SELECT * FROM stream('t')", "stream"),
         ("MERGE INTO t USING s ON t.id > s.id WHEN MATCHED THEN DELETE", "t.id > s.id"),
         ("MERGE INTO t USING s USING (id) WHEN MATCHED THEN UPDATE SET n = s.n / 2", "s.n / 2"),
+        (
+            "MERGE INTO t USING (SELECT id, v, n FROM s) x USING (id) WHEN MATCHED THEN UPDATE",
+            "copying",
+        ),
+        ("INSERT INTO t FROM stream('s') LIMIT 1", "LIMIT"),
+        ("CREATE TABLE u (a UUID)", "UUID"),
+        ("CREATE TABLE u (a INT) WITH (x = 1 + 1)", "1 \\+ 1"),
         ("OPTIMIZE t ZORDER BY (n)", "ZORDER"),
     ],
 )
@@ -230,6 +249,10 @@ def test_what_it_cannot_run_is_refused_by_name(sql, tmp_path, statement, named):
         "UPDATE t SET n = nothing",
         'SELECT * FROM "../t"',
         "SELECT FROM WHERE",
+        "INSERT INTO t FROM stream('')",
+        "INSERT INTO t FROM stream('s', deletes => 'false')",
+        "CREATE TABLE u (a INT, A INT NOT NULL)",
+        "CREATE TABLE u (a INT, CONSTRAINT c CHECK (a > 0), CONSTRAINT c CHECK (a < 9))",
         "SELECT 'open",
     ],
 )

@@ -6,9 +6,12 @@ import pyarrow as pa
 from sqlglot import exp
 
 from keylake import _duckdb
+from keylake._duckdb import quoted
 from keylake._errors import InvalidArgument
 from keylake._sql.scalars import Side, Translator, Untranslatable
-from keylake._sql.syntax import Node, quoted, refuse, require_only, text_of
+from keylake._sql.syntax import Node, refuse, require_only, text_of
+
+_PLAIN = exp.Literal, exp.Boolean, exp.Var
 
 
 @dataclass
@@ -38,7 +41,7 @@ class Design:
             case exp.UniqueColumnConstraint() if not constraint.args.get("nulls"):
                 self.unique.append(columns)
             case exp.CheckColumnConstraint():
-                self._check(constraint.this, name or f"check_{len(self.properties) + 1}")
+                self._check(constraint.this, name or f"unnamed_{len(self.properties) + 1}")
             case _:
                 refuse(constraint, "CREATE TABLE")
 
@@ -47,6 +50,8 @@ class Design:
             text = Translator([Side("", self.schema)], {}).predicate(test)
         except Untranslatable as error:
             refuse(error.node, "CHECK")
+        if f"delta.constraints.{name.lower()}" in self.properties:
+            raise InvalidArgument(f"two constraints are called {name}")
         # SQL lets a null pass a check, and Delta does not.
         self.properties[f"delta.constraints.{name.lower()}"] = f"coalesce({text}, true)"
 
@@ -57,7 +62,7 @@ class Design:
                 if not isinstance(each, exp.Identifier | exp.Column):
                     refuse(each, "PARTITIONED BY, which takes the names of columns")
             self.partition_by = [each.name for each in columns]
-        elif type(option) is not exp.Property:
+        elif type(option) is not exp.Property or not isinstance(option.args["value"], _PLAIN):
             refuse(option, "CREATE TABLE")
         else:
             value = option.args["value"]
@@ -84,6 +89,11 @@ def design_of(create: Node) -> Design:
     require_only(create, "CREATE TABLE", "this", "kind", "exists", "properties")
     items = create.this.expressions
     columns = [each for each in items if isinstance(each, exp.ColumnDef) and each.kind]
+    if len({each.name.lower() for each in columns}) < len(columns):
+        raise InvalidArgument("two columns have one name")
+    for kind in (kind for each in columns for kind in each.kind.find_all(exp.DataType)):
+        if kind.this.name in ("UUID", "JSON", "ENUM"):
+            refuse(kind, "CREATE TABLE, since Delta would not check its values; use TEXT")
     nulls = [f"NULL::{text_of(each.kind)} AS {quoted(each.name)}" for each in columns]
     design = Design(_duckdb.run(f"SELECT {', '.join(nulls)}", {}, None).read_all().schema)
     for item in items:

@@ -10,10 +10,19 @@ import pyarrow as pa
 from sqlglot import exp
 
 from keylake import _duckdb, _lineage
+from keylake._duckdb import quoted
 from keylake._errors import InvalidArgument
 from keylake._reader import Reader
 from keylake._sql.scalars import Side, Translator, Untranslatable
-from keylake._sql.syntax import Node, conjuncts, quoted, refuse, require_only, text_of
+from keylake._sql.syntax import (
+    Node,
+    Statement,
+    conjuncts,
+    refuse,
+    require_only,
+    statements,
+    text_of,
+)
 from keylake._table import Table
 from keylake._transaction import Transaction
 
@@ -124,21 +133,43 @@ class Query:
         first, *rest = table.this.expressions or [exp.Null()]
         if not isinstance(path := self._constant(first), str):
             raise InvalidArgument("stream() takes the name of a table, as in stream('orders')")
-        options = {"name": path, "deletes": False, "changes": False}
+        for outer in _ancestors(table):
+            for part in ("limit", "offset", "sample"):
+                if outer.args.get(part):
+                    refuse(part.upper(), "a query of stream(), whose offset passes all of its rows")
+        named = next(iter(statements(path)), Statement("", []))
+        source_name = named.name()
+        named.end()
+        default = ".".join(each.name for each in source_name.parts).lower()
+        options = {"name": default, "deletes": False, "changes": False}
         for option in rest:
             if not isinstance(option, exp.Kwarg) or option.name.lower() not in options:
                 refuse(option, "stream(), whose options are name, deletes and changes")
-            options[option.name.lower()] = self._constant(option.expression)
+            value = self._constant(option.expression)
+            if type(value) is not type(options[option.name.lower()]):
+                raise InvalidArgument(
+                    "stream()'s name is text, and its other options true or false"
+                )
+            options[option.name.lower()] = value
         if (stream := str(options["name"])) in self._streams:
             refuse(f"a second stream('{stream}')", "one statement; put the first in a WITH")
         self._streams.add(stream)
-        source = self._sources.table(exp.to_table(path, dialect="duckdb"))
+        source = self._sources.table(source_name)
         changes = self._sources.consumer.scan_consume(source, stream)
         self._scans[name] = _once(changes)
         text = _net_changes(name, source.primary_key, bool(options["deletes"]))
-        rows = exp.maybe_parse(f"FROM {name}" if options["changes"] else text, dialect="duckdb")
+        rows: Node = exp.maybe_parse(
+            f"FROM {name}" if options["changes"] else text, dialect="duckdb"
+        )
         alias = table.args.get("alias") or exp.TableAlias(this=exp.to_identifier("stream"))
         table.replace(exp.Subquery(this=rows, alias=alias, joins=table.args.get("joins")))
+
+
+def _ancestors(node: Node) -> Iterator[Node]:
+    """And, for one in a WITH, all that could read it."""
+    while node is not None:
+        yield from node.parent.walk() if isinstance(node, exp.With) else [node]
+        node = node.parent
 
 
 def _once(rows: pa.RecordBatchReader) -> _duckdb.Rescan:

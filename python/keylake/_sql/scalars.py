@@ -110,8 +110,11 @@ class Translator:
 
     def _alike(self, whole: Node, nodes: list[Node]) -> tuple[list[str], str]:
         """Values that can be compared or chosen among, and the kind that holds them all."""
-        times = {self._scalar(node).kind for node in nodes} & _SPELLINGS.keys()
-        found = [self._scalar(node, min(times, default="")) for node in nodes]
+        found = [self._scalar(node) for node in nodes]
+        time = min({each.kind for each in found} & _SPELLINGS.keys(), default="")
+        for place, node in enumerate(nodes):
+            if node.is_string:
+                found[place] = _string(node.this, time)
         kinds = {each.kind for each in found} - {"null"}
         if kinds and kinds <= set(_NUMBERS):
             kinds = {max(kinds, key=_NUMBERS.index)}
@@ -141,7 +144,7 @@ class Translator:
                 return _number(node.sql())
             case exp.Cast(this=exp.Literal(is_string=True)) if node.to.this.name in _TIME_TYPES:
                 found = _string(node.this.this, _TIME_TYPES[node.to.this.name])
-                return None if found.kind == "text" else found
+                return None if found.kind == "text" or node.to.expressions else found
             case exp.Placeholder() if type(self.values.get(node.name)) in _VALUE_KINDS:
                 self.params[node.name] = value = self.values[node.name]
                 return Scalar(f":{node.name}", _VALUE_KINDS[type(value)])

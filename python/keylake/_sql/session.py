@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from time import monotonic
-from typing import Any
+from typing import Any, TypeAlias
 
 import pyarrow as pa
 from sqlglot import exp
@@ -22,7 +22,7 @@ from keylake._sql.writes import NeedsTransaction, Write, target_of
 from keylake._table import Table
 from keylake._transaction import Transaction
 
-Result = pa.RecordBatchReader | Receipt | None
+Result: TypeAlias = pa.RecordBatchReader | Receipt | None
 
 
 @dataclass
@@ -117,7 +117,8 @@ class Session:
                 return self._write(tree)
             case exp.Create():
                 self._require_no_transaction("CREATE")
-                return self._create(tree)
+                self._create(tree)
+                return None
             case exp.Describe(this=exp.Table()):
                 return self._describe(tree)
             case exp.Query() | exp.Values() | exp.Pivot() if not tree.args.get("into"):

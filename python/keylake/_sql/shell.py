@@ -9,6 +9,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet
@@ -42,7 +43,8 @@ def _arguments(words: list[str]) -> argparse.Namespace:
     return parser.parse_args(words)
 
 
-def _show(result: Result, form: str) -> None:
+def _show(given: Result, form: str) -> None:
+    result: Any = given
     if isinstance(result, Receipt):
         fields = {each.name: [getattr(result, each.name)] for each in dataclasses.fields(Receipt)}
         result = pa.table(fields).to_reader()

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, NoReturn
 from sqlglot import ErrorLevel, exp
 from sqlglot.dialects.duckdb import DuckDB
 from sqlglot.errors import ParseError, SqlglotError
-from sqlglot.tokens import Token, TokenType
+from sqlglot.tokenizer_core import Token, TokenType
 
 from keylake._errors import InvalidArgument, Unsupported
 
@@ -44,10 +44,12 @@ class Statement:
         return self.tokens.pop(0)
 
     def name(self) -> Node:
-        parts = []
+        parts: list[Node] = []
         while not parts or self.take("."):
             token = self.word("a name")
             parts.append(exp.to_identifier(token.text, token.token_type == TokenType.IDENTIFIER))
+        if len(parts) > 3:
+            raise InvalidArgument("a table's name has three parts at most")
         return exp.Table(**dict(zip(["this", "db", "catalog"], parts[::-1], strict=False)))
 
     def names(self) -> list[str]:
@@ -106,10 +108,6 @@ def text_of(node: Node) -> str:
         return str(node.sql("duckdb", unsupported_level=ErrorLevel.RAISE, comments=False))
     except SqlglotError as error:
         raise Unsupported(f"DuckDB cannot run this: {error}") from None
-
-
-def quoted(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
 
 
 def refuse(what: Node, where: str) -> NoReturn:

@@ -10,11 +10,12 @@ from sqlglot import exp
 
 from keylake import _duckdb
 from keylake._arguments import WriteOptions
+from keylake._duckdb import quoted
 from keylake._errors import InvalidArgument
 from keylake._merge import Merge
 from keylake._sql.query import Query, Sources
 from keylake._sql.scalars import Side, Translator, Untranslatable, backquoted
-from keylake._sql.syntax import Node, conjuncts, quoted, refuse, require_only
+from keylake._sql.syntax import Node, conjuncts, refuse, require_only
 from keylake._writer import Writer
 
 
@@ -244,6 +245,8 @@ class Write:
         self, insert: Node, source: Translator, select: list[str]
     ) -> dict[str, str]:
         if not insert.expression:
+            if insert.this and not isinstance(insert.this, exp.Star):
+                refuse("a list of columns with no VALUES", "MERGE's INSERT")
             return self._copies(source.sides[0], select)
         listed = [each.name for each in insert.this.expressions] if insert.this else []
         columns, values = self._columns(listed or self.schema.names), insert.expression.expressions
@@ -253,15 +256,14 @@ class Write:
 
     def _copies(self, source: Side, select: list[str]) -> dict[str, str]:
         """Each column from the source's of its name. Adds what casts those to `select`."""
-        numbers = {name.lower(): number for number, name in enumerate(source.schema.names)}
+        given = [name.lower() for name in source.schema.names[: len(self.schema)]]
+        # Some engines match by name and others by position, so the two must agree.
+        if given != [name.lower() for name in self.schema.names]:
+            refuse(f"copying a source that does not begin with {self.schema.names}", "MERGE")
         values = {}
-        for column in self.schema:
-            if column.name.lower() not in numbers:
-                raise InvalidArgument(
-                    f"MERGE copies all columns, and its source lacks '{column.name}'"
-                )
+        for number, column in enumerate(self.schema):
             name = f"_{len(select)}"
-            select.append(self._cast(f"c{numbers[column.name.lower()]}", column, name))
+            select.append(self._cast(f"c{number}", column, name))
             values[column.name] = f"source.{name}"
         return values
 

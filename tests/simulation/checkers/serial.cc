@@ -80,7 +80,8 @@ class Search {
       return false;
     }
     const LoggedMember& member = version.members[next];
-    if (is_housekeeping(member)) return pass({std::move(model), static_cast<int64_t>(number), true}, next + 1);
+    if (is_housekeeping(member))
+      return pass({std::move(model), static_cast<int64_t>(number), true}, next + 1);
     if (by_id_.contains(member.id)) return apply(*by_id_.at(member.id), model, next);
     for (const Call*& candidate : doubtful_) {
       if (candidate == nullptr || candidate->begin.tick > version.landed.tick) continue;
