@@ -16,7 +16,7 @@ CXX_FILES = $(shell find cli examples include python src tests -name '*.cc' -o -
 
 BUILD_PACKAGES := ccache cmake g++ libcli11-dev libcurl4-openssl-dev libfmt-dev libgtest-dev \
 	libpugixml-dev libroaring-dev libssl-dev libxxhash-dev \
-	mold ninja-build python3-dev python3-venv rapidjson-dev zlib1g-dev
+	mold ninja-build nlohmann-json3-dev python3-dev python3-venv rapidjson-dev zlib1g-dev
 
 export CCACHE_BASEDIR := $(CURDIR)
 export KEYLAKE_PYTHON := $(CURDIR)/$(BIN)/python

@@ -1,11 +1,11 @@
 // What the commands that run or reach a service have in common.
 #pragma once
 
-#include <cstdlib>
 #include <fstream>
 #include <sstream>
 
 #include "command.h"
+#include "environment.h"
 #include "keylake/keylake.h"
 #include "status.h"
 
@@ -31,8 +31,8 @@ struct Token {
 
   std::string read() const {
     if (text && file) throw UsageError("give --token or --token-file, not both");
-    const char* const inherited = std::getenv("KEYLAKE_TOKEN");
-    if (!file) return text.value_or(inherited != nullptr ? inherited : "");
+
+    if (!file) return text.value_or(environment("KEYLAKE_TOKEN"));
     std::string token = read_text(file);
     token.erase(token.find_last_not_of("\r\n ") + 1);
     if (token.empty()) refuse("the file {} holds no token", *file);

@@ -1,16 +1,14 @@
 #include <unistd.h>
 
-#include <cstdlib>
-
 #include "command.h"
+#include "environment.h"
 #include "status.h"
 
 namespace keylake::cli {
 
 void become_sql_shell(std::vector<std::string> arguments) {
-  const char* const chosen = std::getenv("KEYLAKE_PYTHON");
   // With -P, a folder here that is called keylake does not pass for the package.
-  arguments.insert(arguments.begin(), {chosen != nullptr ? chosen : "python3", "-P", "-c",
+  arguments.insert(arguments.begin(), {environment("KEYLAKE_PYTHON", "python3"), "-P", "-c",
                                        "from keylake._run_sql import main; main()"});
   std::vector<char*> words(arguments.size() + 1);
   for (size_t i = 0; i < arguments.size(); ++i) words[i] = arguments[i].data();

@@ -10,7 +10,7 @@
 namespace keylake::cli {
 namespace {
 
-struct Line {
+struct SampledLine {
   size_t offset;
   int64_t number;  // From 0.
   size_t width = 0;
@@ -18,9 +18,9 @@ struct Line {
   std::vector<std::string> words{};  // Its fields that are not blank.
 };
 
-std::vector<Line> lines_of(std::string_view text, char separator) {
+std::vector<SampledLine> lines_of(std::string_view text, char separator) {
   constexpr size_t kLines = 60;
-  std::vector<Line> lines{{text.starts_with("\xef\xbb\xbf") ? 3U : 0U, 0}};
+  std::vector<SampledLine> lines{{text.starts_with("\xef\xbb\xbf") ? 3U : 0U, 0}};
   std::string field;
   bool is_quoted = false;
   int64_t number = 0;
@@ -41,7 +41,7 @@ std::vector<Line> lines_of(std::string_view text, char separator) {
     }
   }
   lines.pop_back();
-  std::erase_if(lines, [](const Line& line) { return line.words.empty(); });
+  std::erase_if(lines, [](const SampledLine& line) { return line.words.empty(); });
   return lines;
 }
 
@@ -51,27 +51,29 @@ using Merit = std::tuple<int64_t, bool, bool, int64_t, size_t>;
 std::pair<Merit, CsvLayout> try_separator(std::string_view start, char separator,
                                           const arrow::Schema& known,
                                           std::optional<int64_t> title_lines) {
-  const std::vector<Line> lines = lines_of(start, separator);
-  const auto known_in = [&](const Line& line) {
+  const std::vector<SampledLine> lines = lines_of(start, separator);
+  const auto known_in = [&](const SampledLine& line) {
     return std::ranges::count_if(line.words, [&](const std::string& word) {
       return find_field(known.fields(), word) != nullptr;
     });
   };
   const auto fits_rest = [&](auto header) {
     return std::all_of(header, lines.end(),
-                       [&](const Line& line) { return line.width == header->width; });
+                       [&](const SampledLine& line) { return line.width == header->width; });
   };
   auto header = std::ranges::max_element(lines, {}, known_in);
   if (title_lines) {
-    header = std::ranges::lower_bound(lines, *title_lines, {}, &Line::number);
+    header = std::ranges::lower_bound(lines, *title_lines, {}, &SampledLine::number);
   } else if (header != lines.end() && known_in(*header) > 0) {
     // Rows above a better header are still rows.
-    header = std::ranges::find_if(
-        lines, [&](const Line& line) { return line.width == header->width && known_in(line) > 0; });
+    header = std::ranges::find_if(lines, [&](const SampledLine& line) {
+      return line.width == header->width && known_in(line) > 0;
+    });
   } else {
-    header = std::ranges::find_if(lines, [](const Line& line) { return line.words.size() > 1; });
+    header =
+        std::ranges::find_if(lines, [](const SampledLine& line) { return line.words.size() > 1; });
     // A spreadsheet pads a title to the header's width. With two columns, that is a header too.
-    const auto is_title = [&](const Line& line) {
+    const auto is_title = [&](const SampledLine& line) {
       return line.words.front().starts_with("sep=") ||
              (line.begins_with_word && (line.width != header->width || line.width > 2));
     };

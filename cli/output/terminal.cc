@@ -5,18 +5,18 @@
 #include <atomic>
 #include <condition_variable>
 #include <cstdio>
-#include <cstdlib>
 #include <thread>
 #include <utility>
 
 #include <fmt/core.h>
 
+#include "environment.h"
+
 namespace keylake::cli {
 namespace {
 
 bool is_terminal(int descriptor) {
-  const char* const kind = std::getenv("TERM");
-  return isatty(descriptor) != 0 && (kind == nullptr || std::string_view(kind) != "dumb");
+  return isatty(descriptor) != 0 && environment("TERM") != "dumb";
 }
 
 // The one line that is drawn again and again.
@@ -52,9 +52,7 @@ Ticker& ticker() {
 }  // namespace
 
 std::string styled(std::string_view text, Style style, int descriptor) {
-  const char* const refusal = std::getenv("NO_COLOR");
-  if (!is_terminal(descriptor) || (refusal != nullptr && *refusal != '\0'))
-    return std::string(text);
+  if (!is_terminal(descriptor) || !environment("NO_COLOR").empty()) return std::string(text);
   return fmt::format("\033[{}m{}\033[0m", style == Style::kRed ? "1;31" : "1", text);
 }
 

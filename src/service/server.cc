@@ -25,7 +25,7 @@ bool is_loopback(const std::string& host) {
          (inet_pton(AF_INET6, host.c_str(), &six) == 1 && IN6_IS_ADDR_LOOPBACK(&six));
 }
 
-const ServeOptions& checked(const ServeOptions& options) {
+ServeOptions checked(ServeOptions options) {
   service::require_token(options.token);
   const auto is_in_host = [](unsigned char each) {
     return std::isalnum(each) != 0 || each == '.' || each == '-' || each == ':';

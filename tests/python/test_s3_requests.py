@@ -174,10 +174,19 @@ def test_a_trace_shows_what_overlaps(warm, proxy, tmp_path):
     proxy.latency = SLOW
     with keylake.trace(tmp_path / "trace.json"):
         warm.upsert(rows([1]))
+    asked = [each.target for each in proxy.take_log()]
     warm.count()
     events = json.loads((tmp_path / "trace.json").read_text())
     assert {"request", "commit", "wait"} == {event["cat"] for event in events}
-    *together, claim = [event for event in events if event["cat"] == "request"]
+    # A trace covers the process, where tables of earlier tests may still be at their housekeeping.
+    *together, claim = [
+        event
+        for event in events
+        if event["cat"] == "request"
+        and event["args"]["result"] != "no answer"
+        and any(each.endswith("/" + event["args"]["object"]) for each in asked)
+    ]
+    assert len(together) == len(asked) - 1
     assert max(each["ts"] for each in together) < min(each["ts"] + each["dur"] for each in together)
     assert claim["args"] == {"object": objects.entry(3), "result": "200"}
 

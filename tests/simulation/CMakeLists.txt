@@ -1,3 +1,6 @@
+find_package(nlohmann_json QUIET)
+keylake_require(nlohmann_json_FOUND "the development files of nlohmann/json")
+
 # The checkers are a library apart, which can include none of keylake.
 file(GLOB sources CONFIGURE_DEPENDS checkers/*.cc history.cc)
 add_library(keylake_checkers OBJECT ${sources})

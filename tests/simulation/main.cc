@@ -89,9 +89,8 @@ bool all_pass(uint64_t first, uint64_t count) {
   Tally tally;
   for (uint64_t seed = first; seed < first + count; ++seed) {
     if (passes(seed, /*prints_trace=*/false, tally)) continue;
-    if (std::getenv("KEYLAKE_KEEP_GOING") == nullptr)
-      return passes(seed, /*prints_trace=*/true, tally);
-    ++tally["failures"];
+    passes(seed, /*prints_trace=*/true, tally);
+    return false;
   }
   for (const auto& [name, times] : tally) fmt::print("{:10} {}\n", times, name);
   bool reaches_all = true;
@@ -100,7 +99,7 @@ bool all_pass(uint64_t first, uint64_t count) {
     fmt::print("it never happens that {}\n", name);
     reaches_all = false;
   }
-  return reaches_all && !tally.contains("failures");
+  return reaches_all;
 }
 
 bool all_repeat(uint64_t count) {

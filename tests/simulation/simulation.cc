@@ -77,15 +77,21 @@ class Simulation {
     std::vector<Machine*> services;
     for (int count = random_.chance(0.3) ? 2 : 0; count > 0; --count)
       services.push_back(&machines_.emplace_back(world_, fmt::format("service{}", count)));
-    std::vector<Machine*> hosts;
+
     for (int64_t count = 2 + random_.below(2); count > 0; --count)
-      hosts.push_back(
+      hosts_.push_back(
           &machines_.emplace_back(world_, fmt::format("host{}", count),
                                   random_.chance(0.75) ? services : std::vector<Machine*>()));
-    const auto any_host = [&]() -> Machine& {
-      return *hosts[random_.chance(0.5) ? 0 : random_.below(std::ssize(hosts))];
-    };
+    start_writers();
+    if (!follower_.empty()) start_followers();
+    start_keepers();
+  }
 
+  Machine& any_host() {
+    return *hosts_[random_.chance(0.5) ? 0 : random_.below(std::ssize(hosts_))];
+  }
+
+  void start_writers() {
     for (int64_t count = 3 + random_.below(3); count > 0; --count) {
       start(writers_, [this, &host = any_host(), count] {
         for (int calls = 0; calls < 3; ++calls) {
@@ -94,7 +100,10 @@ class Simulation {
         }
       });
     }
-    for (int64_t count = follower_.empty() ? 0 : 2; count > 0; --count) {
+  }
+
+  void start_followers() {
+    for (int64_t count = 2; count > 0; --count) {
       start(others_, [this, &host = any_host(), count] {
         for (int calls = 0; calls < 2; ++calls) {
           world_.scheduler.sleep(3 * workload_.pause());
@@ -102,7 +111,10 @@ class Simulation {
         }
       });
     }
-    // They go on while a writer is stalled, which is when they can do it harm.
+  }
+
+  // They go on while a writer is stalled, which is when they can do it harm.
+  void start_keepers() {
     for (int64_t count = random_.below(3); count > 0; --count) {
       start(others_, [this, &host = random_.chance(0.5) ? any_host() : machines_.front(), count] {
         for (int calls = 0; calls < 8 && writers_ > 0; ++calls) {
@@ -184,6 +196,7 @@ class Simulation {
   void resolve(size_t number, const std::string& token, Machine& machine) {
     const std::shared_ptr<Process> process = machine.process();
     process->sleep(Time());
+    const auto postpone = [&] { doubts_.emplace_back(number, token); };
     Answer answer{"Unavailable", "resolve says that it did not commit"};
     try {
       const std::optional<Receipt> receipt =
@@ -194,11 +207,10 @@ class Simulation {
       ++world_.tally["resolve comes too late"];
       return;
     } catch (const std::exception& error) {
-      if (class_of(error) == "Unavailable" && !world_.is_calm)
-        return doubts_.push_back({number, token});
+      if (class_of(error) == "Unavailable" && !world_.is_calm) return postpone();
       answer = {"a failure of resolve", error.what()};
     }
-    if (process->is_dead()) return doubts_.push_back({number, token});
+    if (process->is_dead()) return postpone();
     Call& call = world_.history.calls[number];
     call.answer = answer;
     call.end = world_.scheduler.moment();
@@ -209,7 +221,8 @@ class Simulation {
   Random& random_;
   Workload workload_;
   std::deque<Machine> machines_;
-  std::string follower_;  // The copy, the view, or neither.
+  std::vector<Machine*> hosts_;  // Those that callers run on.
+  std::string follower_;         // The copy, the view, or neither.
   Parts parts_;
   std::vector<std::pair<size_t, std::string>> doubts_;  // Calls, and their tokens.
   int writers_ = 0;

@@ -1,17 +1,18 @@
 #include "checkers/versions.h"
 
+#include <nlohmann/json.hpp>
+#include <sstream>
+
 #include <arrow/io/memory.h>
 #include <fmt/core.h>
 #include <parquet/column_reader.h>
 #include <parquet/file_reader.h>
-#include <rapidjson/document.h>
-#include <rapidjson/pointer.h>
 #include <roaring/roaring.h>
 
 namespace keylake::simulation {
 namespace {
 
-using Json = rapidjson::Value;
+using Json = nlohmann::json;
 using FileRows = std::vector<std::pair<int64_t, Row>>;
 
 std::string from_z85(std::string_view text) {
@@ -50,15 +51,13 @@ class Replay {
     version.landed = entry->second->moment;
     version.members.clear();
     std::map<std::string, Live> added;
-    for (rapidjson::StringStream lines(entry->second->bytes->c_str()); lines.Peek() != '\0';
-         lines.Take()) {
-      rapidjson::Document line;
-      if (line.ParseStream<rapidjson::kParseStopWhenDoneFlag>(lines).HasParseError())
-        throw Violation(fmt::format("entry {} is not JSON", number));
-      const std::string_view kind = line.MemberBegin()->name.GetString();
-      const Json& action = line.MemberBegin()->value;
-      if (kind == "add") added[action["path"].GetString()] = live_rows(action);
-      if (kind == "remove" && live_.erase(action["path"].GetString()) == 0)
+    std::istringstream lines(*entry->second->bytes);
+    for (std::string text; std::getline(lines, text);) {
+      const Json line = Json::parse(text);
+      const std::string kind = line.begin().key();
+      const Json& action = line.front();
+      if (kind == "add") added[action.at("path").get<std::string>()] = live_rows(action);
+      if (kind == "remove" && live_.erase(action.at("path").get<std::string>()) == 0)
         throw Violation(fmt::format("entry {} removes a file that is not there", number));
       apply_other(kind, action, version);
     }
@@ -75,27 +74,32 @@ class Replay {
   };
 
   static void apply_other(std::string_view kind, const Json& action, LoggedVersion& version) {
-    if (kind == "txn") version.marks[action["appId"].GetString()] = action["version"].GetInt64();
+    if (kind == "txn")
+      version.marks[action.at("appId").get<std::string>()] = action.at("version").get<int64_t>();
     if (kind == "domainMetadata") {
-      version.domains[action["domain"].GetString()] = action["configuration"].GetString();
-      if (action["removed"].GetBool()) version.domains.erase(action["domain"].GetString());
+      version.domains[action.at("domain").get<std::string>()] =
+          action.at("configuration").get<std::string>();
+      if (action.at("removed").get<bool>())
+        version.domains.erase(action.at("domain").get<std::string>());
     }
     if (kind == "metaData") {
       version.properties.clear();
-      for (const auto& [name, value] : action["configuration"].GetObject())
-        version.properties[name.GetString()] = value.GetString();
+      for (const auto& [name, value] : action.at("configuration").items())
+        version.properties[name] = value.get<std::string>();
     }
     if (kind != "commitInfo") return;
-    version.operation = action["operation"].GetString();
-    version.stamped = std::chrono::milliseconds(action["timestamp"].GetInt64()) - kStartOfTime;
-    for (const Json& member : action["keylake"]["members"].GetArray()) {
+    version.operation = action.at("operation").get<std::string>();
+    version.stamped =
+        std::chrono::milliseconds(action.at("timestamp").get<int64_t>()) - kStartOfTime;
+    for (const Json& member : action.at("keylake")["members"]) {
       LoggedMember& logged =
-          version.members.emplace_back(LoggedMember{member["id"].GetString(), "", {}});
-      for (const Json& statement : member["statements"].GetArray()) {
-        if (logged.operation.empty()) logged.operation = statement["operation"].GetString();
-        logged.counts.inserted += statement["inserted"].GetInt64();
-        logged.counts.updated += statement["updated"].GetInt64();
-        logged.counts.deleted += statement["deleted"].GetInt64();
+          version.members.emplace_back(LoggedMember{member.at("id").get<std::string>(), "", {}});
+      for (const Json& statement : member.at("statements")) {
+        if (logged.operation.empty())
+          logged.operation = statement.at("operation").get<std::string>();
+        logged.counts.inserted += statement.at("inserted").get<int64_t>();
+        logged.counts.updated += statement.at("updated").get<int64_t>();
+        logged.counts.deleted += statement.at("deleted").get<int64_t>();
       }
     }
   }
@@ -124,14 +128,14 @@ class Replay {
 
   Live live_rows(const Json& add) {
     const FileRows& all = rows_of(add);
-    if (!add.HasMember("deletionVector")) return {all, ""};
-    const Json& vector = add["deletionVector"];
-    const bool is_inline = vector["storageType"] == "i";
-    Live live{{}, is_inline ? "" : vector_file(vector["pathOrInlineDv"].GetString())};
-    const std::string encoded =
-        is_inline ? from_z85(vector["pathOrInlineDv"].GetString())
-                  : bytes_of(live.vector_file)
-                        .substr(vector["offset"].GetInt() + 4, vector["sizeInBytes"].GetInt());
+    if (!add.contains("deletionVector")) return {all, ""};
+    const Json& vector = add.at("deletionVector");
+    const bool is_inline = vector.at("storageType") == "i";
+    Live live{{}, is_inline ? "" : vector_file(vector.at("pathOrInlineDv").get<std::string>())};
+    const std::string encoded = is_inline ? from_z85(vector.at("pathOrInlineDv").get<std::string>())
+                                          : bytes_of(live.vector_file)
+                                                .substr(vector.at("offset").get<size_t>() + 4,
+                                                        vector.at("sizeInBytes").get<size_t>());
     constexpr size_t kHeaderBytes =
         16;  // A magic number, the number of buckets, and the first one's.
     const std::unique_ptr<roaring_bitmap_t, void (*)(const roaring_bitmap_t*)> dead(
@@ -146,16 +150,16 @@ class Replay {
   }
 
   const FileRows& rows_of(const Json& add) {
-    const auto [place, is_new] = read_.try_emplace(add["path"].GetString());
+    const auto [place, is_new] = read_.try_emplace(add.at("path").get<std::string>());
     if (!is_new) return place->second;
     const auto file = parquet::ParquetFileReader::Open(std::make_shared<arrow::io::BufferReader>(
         std::make_shared<arrow::Buffer>(bytes_of(place->first))));
     const int64_t count = file->metadata()->num_rows();
     const auto column = [&](const char* name) {
-      const Json& partition = add["partitionValues"];
+      const Json& partition = add.at("partitionValues");
       std::vector<int64_t> values(
-          count, partition.HasMember(name) ? std::stoll(partition[name].GetString()) : 0);
-      if (partition.HasMember(name)) return values;
+          count, partition.contains(name) ? std::stoll(partition[name].get<std::string>()) : 0);
+      if (partition.contains(name)) return values;
       const auto reader = file->RowGroup(0)->Column(file->metadata()->schema()->ColumnIndex(name));
       std::vector<int16_t> levels(count);
       int64_t read = 0;
@@ -187,9 +191,9 @@ std::vector<LoggedVersion> read_versions(const History& history, const std::stri
 }
 
 std::optional<int64_t> number_in(const std::string& json, const char* path) {
-  rapidjson::Document document;
-  const Json* const found = rapidjson::Pointer(path).Get(document.Parse(json.c_str()));
-  return found != nullptr ? std::optional(found->GetInt64()) : std::nullopt;
+  const Json document = Json::parse(json);
+  const Json::json_pointer place(path);
+  return document.contains(place) ? std::optional(document.at(place).get<int64_t>()) : std::nullopt;
 }
 
 }  // namespace keylake::simulation
