@@ -87,7 +87,7 @@ def connection() -> Iterator[Any]:
 def parse(query: str) -> dict[str, Any]:
     """DuckDB's own tree of one SELECT."""
     with connection() as database:
-        [text] = database.execute("SELECT json_serialize_sql(?::VARCHAR)", [query]).fetchone()
+        [[text]] = database.execute("SELECT json_serialize_sql(?::VARCHAR)", [query]).fetchall()
     tree = json.loads(text)
     if tree["error"] or len(tree["statements"]) != 1:
         raise InvalidArgument(f"the query must be one SELECT: {tree.get('error_message', query)}")

@@ -91,7 +91,7 @@ def design_of(create: Node) -> Design:
     columns = [each for each in items if isinstance(each, exp.ColumnDef) and each.kind]
     if len({each.name.lower() for each in columns}) < len(columns):
         raise InvalidArgument("two columns have one name")
-    for kind in (kind for each in columns for kind in each.kind.find_all(exp.DataType)):
+    for kind in (kind for each in columns for kind in each.find_all(exp.DataType)):
         if kind.this.name in ("UUID", "JSON", "ENUM"):
             refuse(kind, "CREATE TABLE, since Delta would not check its values; use TEXT")
     nulls = [f"NULL::{text_of(each.kind)} AS {quoted(each.name)}" for each in columns]

@@ -168,7 +168,7 @@ class Query:
 def _ancestors(node: Node) -> Iterator[Node]:
     """And, for one in a WITH, all that could read it."""
     while node is not None:
-        yield from node.parent.walk() if isinstance(node, exp.With) else [node]
+        yield from node.parent.walk() if isinstance(node, exp.With) and node.parent else [node]
         node = node.parent
 
 
