@@ -37,11 +37,12 @@ build: .venv/build.installed | packages
 	cmake --build --preset release --parallel $(JOBS)
 	@echo "$(CURDIR)/build/release/python" > "$$(echo .venv/lib/python*/site-packages)/keylake.pth"
 
-# With the build's own tools, so that ccache has nearly every object. auditwheel adds the libraries
-# that it needs.
+# With the build's own tools, and its name for the compiler, so that ccache has nearly every object.
+# auditwheel adds the libraries that the wheel needs.
 wheel: .venv/build.installed | packages
 	rm -rf dist build/bare
-	$(BIN)/uv build --quiet --wheel --no-build-isolation --python $(BIN)/python --out-dir build/bare
+	CXX="$${CXX:-c++}" $(BIN)/uv build --quiet --wheel --no-build-isolation --python $(BIN)/python \
+	  --out-dir build/bare
 	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/auditwheel repair --wheel-dir dist build/bare/*.whl
 
 demo: build .venv/demo.installed
