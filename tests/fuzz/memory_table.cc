@@ -10,6 +10,7 @@
 #include "api/prepare.h"
 #include "base/fail.h"
 #include "log/checkpoint.h"
+#include "whole_upload.h"
 
 namespace keylake::fuzz {
 namespace {
@@ -40,18 +41,6 @@ class StillRuntime final : public Runtime {
  private:
   uint64_t draws_;
   Duration waited_{};
-};
-
-class MapUpload final : public Upload {
- public:
-  MapUpload(Store& store, std::string name) : store_(store), name_(std::move(name)) {}
-  void append(std::string_view bytes) override { bytes_ += bytes; }
-  void finish() override { store_.replace(name_, bytes_); }
-
- private:
-  Store& store_;
-  std::string name_;
-  std::string bytes_;
 };
 
 class MapStore final : public Store {
@@ -99,7 +88,7 @@ class MapStore final : public Store {
   }
 
   std::unique_ptr<Upload> upload(const std::string& name) override {
-    return std::make_unique<MapUpload>(*this, name);
+    return std::make_unique<testing::WholeUpload>(*this, name);
   }
   bool create(const std::string& name, std::string_view bytes) override {
     return objects_->emplace(name, std::make_shared<const std::string>(bytes)).second;

@@ -10,7 +10,7 @@ target_link_libraries(keylake_checkers PRIVATE ${keylake_arrow_libraries} ${keyl
 file(GLOB sources CONFIGURE_DEPENDS *.cc)
 list(FILTER sources EXCLUDE REGEX "history.cc$")
 add_executable(keylake_simulator ${sources})
-target_include_directories(keylake_simulator PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_include_directories(keylake_simulator PRIVATE ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(keylake_simulator PRIVATE keylake keylake_checkers ${keylake_plain_libraries})
 
 set(KEYLAKE_SEEDS 1500 CACHE STRING "How many seeds each of the two simulation tests runs")

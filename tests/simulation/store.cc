@@ -1,5 +1,6 @@
 // A process's way to the world's objects, with all the faults that a Store's contract allows.
 #include "base/fail.h"
+#include "whole_upload.h"
 #include "world.h"
 
 namespace keylake::simulation {
@@ -49,7 +50,7 @@ class SimulatedStore final : public Store {
   }
 
   std::unique_ptr<Upload> upload(const std::string& name) override {
-    return std::make_unique<Whole>(*this, name);
+    return std::make_unique<testing::WholeUpload>(*this, name);
   }
 
   bool create(const std::string& name, std::string_view bytes) override {
@@ -80,18 +81,6 @@ class SimulatedStore final : public Store {
   }
 
  private:
-  class Whole final : public Upload {
-   public:
-    Whole(SimulatedStore& store, std::string name) : store_(store), name_(std::move(name)) {}
-    void append(std::string_view bytes) override { bytes_ += bytes; }
-    void finish() override { store_.replace(name_, bytes_); }
-
-   private:
-    SimulatedStore& store_;
-    std::string name_;
-    std::string bytes_;
-  };
-
   std::string path_of(const std::string& name) const { return root_ + "/" + name; }
 
   std::optional<World::Object> find(const std::string& name) const {
