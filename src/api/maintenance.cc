@@ -75,17 +75,9 @@ Receipt Table::compact(bool purge, const WriteOptions& options) const {
 
 int64_t Table::checkpoint(const WriteOptions& options) const {
   return maintaining(*handle_, options, [&](Engine& engine, const Deadline&) {
-    while (true) {
-      const VersionPtr head = engine.log.read_head();
-      try {
-        engine.upkeep.checkpoint(*head, {});
-        return head->number;
-      } catch (const Expired&) {
-        // Another process has made a later checkpoint, and cleaned the log up to it.
-        if (last_checkpoint(*engine.files.store()) <= engine.log.last_checkpoint().load()) throw;
-        engine.log.last_checkpoint() = last_checkpoint(*engine.files.store()).value_or(-1);
-      }
-    }
+    const VersionPtr head = engine.log.read_head();
+    engine.upkeep.checkpoint(*head, {});
+    return head->number;
   });
 }
 

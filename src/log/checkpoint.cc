@@ -250,10 +250,13 @@ std::vector<delta::FileAction> removes_in(const Files& files, const Checkpoint& 
 int64_t write_checkpoint(const Files& files, const Entries& entries, const Version& version) {
   const Span span(files.runtime(), "upkeep", "checkpoint");
   Store& store = *files.store();
-  const Listing listing = Listing::recent(store);
-  if (!listing.checkpoints.empty() && listing.checkpoints.back().version >= version.number)
-    return 0;
-  const ColumnPtr removes = removes_up_to(files, entries, listing, version);
+  const ColumnPtr removes =
+      from_listing(store, Listing::recent(store), [&](const Listing& listing) {
+        const bool is_done =
+            !listing.checkpoints.empty() && listing.checkpoints.back().version >= version.number;
+        return is_done ? nullptr : removes_up_to(files, entries, listing, version);
+      });
+  if (!removes) return 0;
   delta::Schema columns = state_columns(false);
   columns.push_back(remove_column());
   const TablePtr state = rows_of_actions(actions_of(version), columns);

@@ -55,6 +55,12 @@ int64_t Listing::oldest_entry() const {
   return first == 0 ? 0 : entries[first - 1];
 }
 
+bool Listing::is_outdated_by(const Listing& whole) const {
+  return !std::ranges::includes(whole.entries, entries) ||
+         !std::ranges::includes(whole.others, others) || whole.oldest_entry() < oldest_entry() ||
+         whole.checkpoints.size() != checkpoints.size();
+}
+
 std::optional<int64_t> last_checkpoint(Store& store) try {
   constexpr size_t kMaxBytes = 16 << 20;
   const auto text = store.get(kLastCheckpoint, kMaxBytes);

@@ -1,9 +1,11 @@
 // What a `_delta_log` folder holds.
 #pragma once
 
+#include <utility>
 #include <vector>
 
 #include "base/text.h"
+#include "keylake/error.h"
 #include "store/store.h"
 
 namespace keylake {
@@ -21,12 +23,31 @@ struct Listing {
 
   // The first of the unbroken run of entries that ends with the newest.
   int64_t oldest_entry() const;
+  // Whether `whole`, which was listed later, shows that a clean-up has overtaken this one, or has
+  // older files to offer.
+  bool is_outdated_by(const Listing& whole) const;
 
   std::vector<int64_t> entries;         // These two ascend.
   std::vector<Checkpoint> checkpoints;  // Only those that have all their parts.
   std::vector<std::pair<int64_t, std::string>>
       others;  // All but entries that are named for a version.
 };
+
+// Gives use(listing), listing again while its failure may be the listing's.
+template <class Use>
+auto from_listing(Store& store, Listing listing, const Use& use) {
+  while (true) {
+    try {
+      return use(std::as_const(listing));
+    } catch (const Unavailable&) {
+      throw;
+    } catch (const Error&) {
+      Listing whole(store, 0);
+      if (!listing.is_outdated_by(whole)) throw;
+      listing = std::move(whole);
+    }
+  }
+}
 
 inline const std::string kLastCheckpoint = "_delta_log/_last_checkpoint";
 // Only a hint: it may be absent, stale or wrong.

@@ -139,28 +139,8 @@ bool Log::may_be_cleaned_past(const Version& version) const {
          (is_long_ago(head_seen_, version) || head_->number > version.number + 1);
 }
 
-VersionPtr Log::from_listing(Listing listing,
-                             const std::function<VersionPtr(const Listing&)>& make) {
-  while (true) {
-    try {
-      return make(listing);
-    } catch (const Unavailable&) {
-      throw;
-    } catch (const Error&) {
-      // An older checkpoint may serve, or a clean-up may have overtaken the listing.
-      Listing whole(store_, 0);
-      const bool has_lost_none = std::ranges::includes(whole.entries, listing.entries) &&
-                                 std::ranges::includes(whole.others, listing.others);
-      if (has_lost_none && whole.oldest_entry() >= listing.oldest_entry() &&
-          whole.checkpoints.size() == listing.checkpoints.size())
-        throw;
-      listing = std::move(whole);
-    }
-  }
-}
-
 VersionPtr Log::load() {
-  return from_listing(Listing::recent(store_), [&](const Listing& listing) {
+  return from_listing(store_, Listing::recent(store_), [&](const Listing& listing) {
     const int64_t checkpoint =
         listing.checkpoints.empty() ? -1 : listing.checkpoints.back().version;
     last_checkpoint_ = checkpoint;
@@ -234,7 +214,7 @@ VersionPtr Log::read_version(int64_t number) {
     fail<NotFound>("there is no version {}; the versions are 0 to {}", number, head->number);
   }
   if (number == head->number) return head;
-  return from_listing({store_, 0}, [&](const Listing& listing) {
+  return from_listing(store_, {store_, 0}, [&](const Listing& listing) {
     return build(listing, number, /*and_beyond=*/false);
   });
 }

@@ -62,8 +62,7 @@ class Log {
   // The head, by way of the entries after `cached`; null if that way is unsafe or long.
   VersionPtr follow(const VersionPtr& cached, const Sighting& seen);
   VersionPtr load();
-  // Gives make(listing), listing again while its failure may be the listing's.
-  VersionPtr from_listing(Listing listing, const std::function<VersionPtr(const Listing&)>& make);
+
   // From the newest sound checkpoint at or before `number`, or else from the first entry.
   VersionPtr build(const Listing& listing, int64_t number, bool and_beyond);
   Sighting sighting() const;

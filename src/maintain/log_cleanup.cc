@@ -16,6 +16,27 @@ int64_t first_failing(int64_t first, int64_t last, const Test& test) {
   return first + (std::ranges::partition_point(versions, test) - versions.begin());
 }
 
+// All that comes before the last checkpoint that is older than version `unexpired`.
+void remove_expired(const Files& files, const Listing& listing, int64_t unexpired) {
+  const auto later =
+      std::ranges::lower_bound(listing.checkpoints, unexpired, {}, &Checkpoint::version);
+  if (later == listing.checkpoints.begin()) return;
+  const Checkpoint& kept = *std::prev(later);
+  // It is about to be the only record of what came before.
+  Entries entries(files);
+  read_checkpoint(files, entries, kept);
+  // Oldest first and one at a time, so that an entry which stands vouches for all later ones.
+  std::vector<std::pair<int64_t, std::string>> expired = listing.others;
+  for (const int64_t version : listing.entries)
+    expired.emplace_back(version, delta::entry_name(version));
+  std::erase_if(expired, [&](const auto& file) { return file.first >= kept.version; });
+  std::ranges::sort(expired);
+  for (const auto& [version, name] : expired) {
+    Deadline::current().check();
+    files.store()->remove(name);
+  }
+}
+
 }  // namespace
 
 void clean_log(const Files& files, const Version& head, std::chrono::milliseconds slack) {
@@ -32,24 +53,8 @@ void clean_log(const Files& files, const Version& head, std::chrono::millisecond
   const int64_t unexpired = first_failing(
       first, head.number, [&](int64_t version) { return time_of(version) <= cutoff; });
 
-  const Listing listing(store, 0);
-  const auto later =
-      std::ranges::lower_bound(listing.checkpoints, unexpired, {}, &Checkpoint::version);
-  if (later == listing.checkpoints.begin()) return;
-  const Checkpoint& kept = *std::prev(later);
-  // It is about to be the only record of what came before.
-  Entries entries(files);
-  read_checkpoint(files, entries, kept);
-  // Oldest first and one at a time, so that an entry which stands vouches for all later ones.
-  std::vector<std::pair<int64_t, std::string>> expired = listing.others;
-  for (const int64_t version : listing.entries)
-    expired.emplace_back(version, delta::entry_name(version));
-  std::erase_if(expired, [&](const auto& file) { return file.first >= kept.version; });
-  std::ranges::sort(expired);
-  for (const auto& [version, name] : expired) {
-    Deadline::current().check();
-    store.remove(name);
-  }
+  from_listing(store, {store, 0},
+               [&](const Listing& listing) { remove_expired(files, listing, unexpired); });
 }
 
 }  // namespace keylake

@@ -154,23 +154,13 @@ Names vacuum(const Files& files, Log& log, Committer& committer,
   const auto skew = std::min<std::chrono::milliseconds>(retention / 10, std::chrono::minutes(15));
   Names unneeded = old_files(*files.store(), cutoff - skew.count());
   const auto spare_needed = [&] {
-    while (true) {
-      const Listing listing(*files.store(), 0);
+    from_listing(*files.store(), {*files.store(), 0}, [&](const Listing& listing) {
       head = log.read_head();
       if (head->state.table().metadata().id != table.metadata().id)
         throw Conflict("the table was deleted and made again during the vacuum");
-      try {
-        const Needed needed(files, log, *head, listing, cutoff);
-        std::erase_if(unneeded, [&](const std::string& name) { return needed.has(name); });
-        return;
-      } catch (const Expired&) {
-        // Unless a clean-up of the log has overtaken the listing.
-        const Listing now(*files.store(), 0);
-        if (now.oldest_entry() == listing.oldest_entry() &&
-            std::ranges::includes(now.others, listing.others))
-          throw;
-      }
-    }
+      const Needed needed(files, log, *head, listing, cutoff);
+      std::erase_if(unneeded, [&](const std::string& name) { return needed.has(name); });
+    });
   };
   if (!unneeded.empty()) spare_needed();
   if (dry_run || unneeded.empty()) return unneeded;

@@ -89,6 +89,7 @@ class Rig : public ::testing::TestWithParam<bool> {
   Content content() const { return content_of(*rival.read()); }
   size_t data_files_on_disk() const;
   Log& log() { return engine_.log; }
+  Upkeep& upkeep() { return engine_.upkeep; }
 
   // Commits through `store`.
   Receipt write(const Statement& statement, const WriteOptions& options = {});

@@ -102,6 +102,18 @@ TEST_P(Stall, AWarmHandleDoesNotCatchUpThroughAStrayEntry) {
   EXPECT_EQ(write(Upsert{batch_of({{2, "b"}})}).updated, 1);
 }
 
+TEST_P(Stall, ACheckpointOutlastsTheCleanUpOfTheOneBeforeIt) {
+  rival.checkpoint();
+  write(Upsert{batch_of({{1, "a"}})});
+  const std::string hint = store->get_all(kLastCheckpoint).value_or("");
+  store->after_list = [&] {
+    move_on_and_clean();
+    store->replace(kLastCheckpoint, hint);  // As a late request would.
+  };
+  EXPECT_NO_THROW(upkeep().checkpoint(*log().cached_head(), {}));
+  EXPECT_FALSE(store->after_list);
+}
+
 TEST_P(Stall, AVersionThatIsCleanedWhileItIsReadIsExpired) {
   rival.write(Upsert{batch_of({{1, "a"}})});
   rival.write(Upsert{batch_of({{2, "a"}})});
