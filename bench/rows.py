@@ -45,3 +45,12 @@ def changes(kind: str, table_rows: int, count: int, step: int) -> pa.Table:
     present = np.random.default_rng(step).choice(table_rows, count // 2, replace=False)
     new = table_rows + step * count + np.arange(count - count // 2)
     return rows(kind, np.concatenate([present, new]), step)
+
+
+def contended(kind: str, table_rows: int, writer: int) -> list[pa.Table]:
+    """25 batches of 100 keys, from 1,000 that all writers share. The table has half of those."""
+    random = np.random.default_rng(writer)
+    return [
+        rows(kind, table_rows - 500 + random.choice(1000, 100, replace=False), writer)
+        for _ in range(25)
+    ]

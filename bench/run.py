@@ -9,7 +9,9 @@ from pathlib import Path
 import ageing
 import contention
 import costs
+import crowd
 import deletes
+import floors
 import on_s3
 import service
 import upserts
@@ -18,7 +20,9 @@ from engines import OURS, PEERS
 
 SUITES = {
     "upserts": upserts.run,
+    "floors": floors.run,
     "contention": contention.run,
+    "crowd": crowd.run,
     "deletes": deletes.run,
     "s3": on_s3.run,
     "service": service.run,

@@ -14,6 +14,8 @@ import pyarrow.compute as pc
 
 import ageing
 import costs
+import crowd
+import floors
 import rows
 import service
 import steps_on_s3
@@ -66,12 +68,7 @@ def get(engine: Engine, kind: str, count: int) -> None:
 
 
 def contend(engine: Engine, kind: str, count: int, writer: int) -> None:
-    random = np.random.default_rng(writer)
-    batches = [
-        rows.rows(kind, count - 500 + random.choice(1000, 100, replace=False), writer)
-        for _ in range(25)
-    ]
-    race(engine, engine.upsert, batches)
+    race(engine, engine.upsert, rows.contended(kind, count, writer))
 
 
 def create_grid(engine: Engine) -> None:
@@ -123,6 +120,6 @@ def duplicates(engine: Engine) -> None:
 if __name__ == "__main__":
     step, name, path = sys.argv[1:4]
     arguments: list[Any] = json.loads(sys.argv[4])
-    modules = [ageing, costs, service, steps_on_s3, views, sys.modules[__name__]]
+    modules = [ageing, costs, crowd, floors, service, steps_on_s3, views, sys.modules[__name__]]
     [run] = {getattr(module, step) for module in modules if hasattr(module, step)}
     run(engine_at(name, path), *arguments)

@@ -21,9 +21,9 @@ def report(**figures: float | None) -> None:
     print(json.dumps(figures), flush=True)
 
 
-def seconds(call: Callable[..., object], *arguments: object) -> float:
+def seconds(call: Callable[..., object], *arguments: object, **options: object) -> float:
     start = time.perf_counter()
-    call(*arguments)
+    call(*arguments, **options)
     return time.perf_counter() - start
 
 
