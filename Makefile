@@ -14,9 +14,9 @@ SIMULATOR := build/release/tests/simulation/keylake_simulator
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 CXX_FILES = $(shell find cli examples include python src tests -name '*.cc' -o -name '*.h')
 
-BUILD_PACKAGES := ccache cmake g++ libcli11-dev libcurl4-openssl-dev libfmt-dev libgtest-dev \
-	libpugixml-dev libroaring-dev libssl-dev libxxhash-dev \
-	mold ninja-build nlohmann-json3-dev python3-dev python3-venv rapidjson-dev zlib1g-dev
+BUILD_PACKAGES := ccache cmake g++ libcli11-dev libcurl4-openssl-dev libdeflate-dev libfmt-dev \
+	libgtest-dev libpugixml-dev libroaring-dev libssl-dev libxxhash-dev \
+	mold ninja-build nlohmann-json3-dev python3-dev python3-venv rapidjson-dev
 
 export CCACHE_BASEDIR := $(CURDIR)
 export KEYLAKE_PYTHON := $(CURDIR)/$(BIN)/python

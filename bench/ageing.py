@@ -13,7 +13,7 @@ import numpy as np
 import report
 import rows
 import timing
-from engines import Engine
+from engines import OURS, Engine
 from processes import Subject
 from report import duration, number
 
@@ -84,6 +84,8 @@ def run(engines: list[str], folder: Path, count: int) -> None:
         patience = LONG if engine.startswith("keylake") else PEER_SECONDS
         figures |= subject.run("age", count, patience, limit=LONG) | subject.run("scan", count)
         figures["open"] = statistics.median(subject.run("open_table")["open"] for _ in range(5))
+        if engine in OURS:
+            figures["listing"] = timing.seconds(os.listdir, folder / engine / "_delta_log")
         results[engine] = figures
         shutil.rmtree(folder / engine)
     lines: report.Lines = {
@@ -95,6 +97,7 @@ def run(engines: list[str], folder: Path, count: int) -> None:
         "Scan, fresh": ("fresh_scan", duration),
         "Scan, at the end": ("scan", duration),
         "Open in a new process": ("open", duration),
+        "Listing the log's folder": ("listing", duration),
     }
     report.table(f"Commits of 100 upserts to {count:,} rows", results, lines)
     if ours := results.get("keylake"):

@@ -16,7 +16,7 @@ from engines import OURS, Engine
 from processes import Figures, Subject
 from report import number
 
-CROWDS = [2, 32]
+FEW, MANY = 2, 32
 SECONDS = 10
 
 
@@ -44,12 +44,14 @@ def measure(subject: Subject, writers: int) -> Figures:
 def run(engines: list[str], folder: Path, _: int) -> None:
     for engine in (name for name in engines if name in OURS):
         subject = Subject(engine, folder / engine)
-        results = {f"{writers} processes": measure(subject, writers) for writers in CROWDS}
+        # A machine's speed drifts, so the few run both before and after the many.
+        before, many, after = (measure(subject, writers) for writers in (FEW, MANY, FEW))
+        few = {name: (before[name] + after[name]) / 2 for name in before}
+        results = {f"{FEW} processes": few, f"{MANY} processes": many}
         lines: report.Lines = {
             "Commits a second": ("rate", number),
             "The slowest writer's share, of the mean": ("least_share", number),
         }
         report.table(f"A crowd, {engine}", results, lines)
-        few, many = results.values()
         report.target("commits of many, against few", many["rate"] / few["rate"], at_least=0.8)
         report.target("the slowest writer's share", many["least_share"], at_least=0.5)

@@ -36,7 +36,9 @@ def _options_of(path: str) -> dict[str, Any]:
     group = pq.read_metadata(path).row_group(0)
     columns = [group.column(number) for number in range(group.num_columns)]
     return {
-        "compression": {c.path_in_schema: c.compression.replace("UNCOMPRESSED", "NONE") for c in columns},
+        "compression": {
+            c.path_in_schema: c.compression.replace("UNCOMPRESSED", "NONE") for c in columns
+        },
         "use_dictionary": [c.path_in_schema for c in columns if c.has_dictionary_page],
         "write_page_index": columns[0].has_offset_index,
         "row_group_size": group.num_rows,

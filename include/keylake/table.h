@@ -76,7 +76,7 @@ class Snapshot final : public Reader {
   friend class Table;
   friend struct detail::Access;
   explicit Snapshot(std::shared_ptr<const detail::Pin> pin) : pin_(std::move(pin)) {}
-  detail::View view() const override;
+  detail::Vantage vantage() const override;
 
   std::shared_ptr<const detail::Pin> pin_;
 };
@@ -108,7 +108,7 @@ class Transaction final : public Reader {
  private:
   friend struct detail::Access;
   explicit Transaction(std::shared_ptr<detail::Work> work) : work_(std::move(work)) {}
-  detail::View view() const override;
+  detail::Vantage vantage() const override;
 
   std::shared_ptr<detail::Work> work_;
 };
@@ -189,7 +189,7 @@ class Table final : public Reader {
  private:
   friend struct detail::Access;
   explicit Table(std::shared_ptr<detail::Handle> handle) : handle_(std::move(handle)) {}
-  detail::View view() const override;
+  detail::Vantage vantage() const override;
 
   std::shared_ptr<detail::Handle> handle_;
   std::optional<Receipt> creation_;

@@ -10,7 +10,7 @@ namespace {
 std::optional<int64_t> lag_of(const Offset& offset, const OpenOptions& options) try {
   if (offset.source_id.empty() || !offset.position) return std::nullopt;
   const VersionPtr head = detail::Handle(offset.source_uri, options).engine()->log.read_head();
-  if (head->state.table().metadata().id != offset.source_id) return std::nullopt;
+  if (head->state.table().id() != offset.source_id) return std::nullopt;
   return head->number - *offset.position;
 } catch (const Error&) {
   return std::nullopt;
@@ -44,7 +44,7 @@ std::unique_ptr<Scan> Table::changes(int64_t first, std::optional<int64_t> last)
 std::map<std::string, StreamOffset> Table::offsets() const {
   return detail::on_table(uri(), [&] {
     std::map<std::string, StreamOffset> offsets;
-    const State state = view().state;
+    const State state = vantage().state;
     state.table();
     for (const auto& [domain, text] : state.domains.all()) {
       if (!text || !domain.starts_with(Offset::kDomainPrefix)) continue;

@@ -23,7 +23,7 @@ Pin::Pin(std::shared_ptr<Handle> handle, const VersionPtr& version)
         return handle_->engine()->log.read_version(number);
       }) {}
 
-View Pin::view() const {
+Vantage Pin::vantage() const {
   const Version& version = *version_.get();
   return {.engine = handle_->engine(),
           .version = version.number,

@@ -34,7 +34,7 @@ class Handle {
 };
 
 // The state that one read runs on.
-struct View {
+struct Vantage {
   EnginePtr engine;
   int64_t version;
   State state;
@@ -51,7 +51,7 @@ class Pin {
 
   const std::string& uri() const { return handle_->uri(); }
   const VersionPtr& version() const { return version_.get(); }
-  View view() const;
+  Vantage vantage() const;
 
  private:
   std::shared_ptr<Handle> handle_;

@@ -25,8 +25,7 @@ Receipt compact_once(Engine& engine, const Version& head, bool purge, const Dead
   Receipt last{.version = head.number, .attempts = 1, .commit_id = ""};
   for (std::span<const Step> left(steps); !left.empty();) {
     const auto change = next_compaction(engine.files, head.state.definition, left);
-    Receipt receipt =
-        receipt_for(engine.committer.commit({*change, deadline, table.metadata().id}));
+    Receipt receipt = receipt_for(engine.committer.commit({*change, deadline, table.id()}));
     if (!receipt.commit_id.empty() || last.commit_id.empty()) last = std::move(receipt);
   }
   return last;

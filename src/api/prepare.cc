@@ -66,15 +66,14 @@ std::optional<Receipt> write_on_a_guess(const Call& call, const Statement& state
   const DefinitionPtr table = seen->state.definition;
   if (!table || is_replay(call.options, seen->state)) return std::nullopt;
   const auto confirm = [&](const State& head) {
-    if (head.table().metadata().id != table->metadata().id || !head.table().has_layout_of(*table))
-      throw WrongGuess();
+    if (head.table().id() != table->id() || !head.table().has_layout_of(*table)) throw WrongGuess();
   };
   std::unique_ptr<Change> change;
   try {
     change = with_mark(call.options, prepare(statement, call.preparing(table)));
     return receipt_for(call.submit({.change = *change,
                                     .deadline = call.deadline,
-                                    .table_id = table->metadata().id,
+                                    .table_id = table->id(),
                                     .confirm = confirm}));
   } catch (const WrongGuess&) {
     return std::nullopt;
@@ -101,7 +100,7 @@ Receipt write_now(const Call& call, const Statement& statement) {
     if (auto receipt = write_on_a_guess(call, statement)) return *receipt;
   }
   const VersionPtr head = call.engine.log.read_head();
-  const std::string& table_id = head->state.table().metadata().id;
+  const std::string& table_id = head->state.table().id();
   if (is_replay(call.options, head->state)) return call.replay_on(*head);
   return call.commit(prepare(statement, call.preparing(head->state.definition)), table_id);
 }
@@ -114,7 +113,7 @@ Receipt restore_now(const Call& call, int64_t version) {
   const int64_t superseded_at = next ? Entries::parse(version + 1, *next).info.timestamp : asked_at;
   return call.commit(
       std::make_unique<ops::Restore>(engine.files, version, superseded_at, old->state),
-      old->state.table().metadata().id);
+      old->state.table().id());
 }
 
 }  // namespace keylake

@@ -17,35 +17,37 @@
 namespace keylake {
 namespace {
 
-using detail::View;
+using detail::Vantage;
 using Asked = Question::Kind;
 
 // Rows that have only moved are the same. A read that named no columns saw whole rows, so a value
 // in a column that is new counts too. With an empty list, only the number of rows was read.
-void note_read(const View& view, Question question, const std::shared_ptr<Selection>& selection,
-               Columns columns) {
-  if (!view.on_read) return;
-  view.on_read(std::move(question),
-               [&files = view.engine->files, selection, seen = view.state.files,
-                table = view.state.definition, columns = std::move(columns)](const State& state) {
-                 if (!state.table().still_has(table->schema())) return false;
-                 if (columns && columns->empty())
-                   return selection->count(seen) == selection->count(state.files);
-                 return same_values(files, selection->select(seen), selection->select(state.files),
-                                    project(state.table().schema(), columns));
-               });
+void note_read(const Vantage& vantage, Question question,
+               const std::shared_ptr<Selection>& selection, Columns columns) {
+  if (!vantage.on_read) return;
+  vantage.on_read(
+      std::move(question),
+      [&files = vantage.engine->files, selection, seen = vantage.state.files,
+       table = vantage.state.definition, columns = std::move(columns)](const State& state) {
+        if (!state.table().still_has(table->schema())) return false;
+        if (columns && columns->empty())
+          return selection->count(seen) == selection->count(state.files);
+        return same_values(files, selection->select(seen), selection->select(state.files),
+                           project(state.table().schema(), columns));
+      });
 }
 
-std::shared_ptr<Selection> selection_for(const View& view, const std::optional<std::string>& where,
+std::shared_ptr<Selection> selection_for(const Vantage& vantage,
+                                         const std::optional<std::string>& where,
                                          const Parameters& params) {
-  return rows_where(view.engine->files, view.state.table(), formula_of(where), {params, view.now},
-                    Deadline());
+  return rows_where(vantage.engine->files, vantage.state.table(), formula_of(where),
+                    {params, vantage.now}, Deadline());
 }
 
-Rows select(const View& view, const ReadOptions& options) {
-  const auto selection = selection_for(view, options.where, options.params);
-  Rows rows = selection->select(view.state.files);
-  note_read(view, {Asked::kRows, options}, selection, options.columns);
+Rows select(const Vantage& vantage, const ReadOptions& options) {
+  const auto selection = selection_for(vantage, options.where, options.params);
+  Rows rows = selection->select(vantage.state.files);
+  note_read(vantage, {Asked::kRows, options}, selection, options.columns);
   return rows;
 }
 
@@ -71,9 +73,9 @@ FileDetails details_of(const LiveFile& live, const Definition& table) {
 }  // namespace
 
 template <class Read>
-auto Reader::on_view(const Read& read) const {
+auto Reader::on_vantage(const Read& read) const {
   return detail::on_table(uri(), [&] {
-    const View seen = view();
+    const Vantage seen = vantage();
     const Deadline& deadline = seen.on_read ? seen.deadline : Deadline::current();
     const Deadline::Scope scope(deadline);
     return read(seen, seen.state.table());
@@ -81,16 +83,16 @@ auto Reader::on_view(const Read& read) const {
 }
 
 int64_t Reader::version() const {
-  return on_view([](const View& view, const Definition&) { return view.version; });
+  return on_vantage([](const Vantage& vantage, const Definition&) { return vantage.version; });
 }
 
 template <class Kind, class Part>
 auto Reader::on_definition(Kind kind, Part part) const {
-  return on_view([&](const View& view, const Definition& table) {
+  return on_vantage([&](const Vantage& vantage, const Definition& table) {
     auto seen = part(table);
-    if (view.on_read)
-      view.on_read({kind},
-                   [part, seen](const State& state) { return part(state.table()) == seen; });
+    if (vantage.on_read)
+      vantage.on_read({kind},
+                      [part, seen](const State& state) { return part(state.table()) == seen; });
     return seen;
   });
 }
@@ -118,14 +120,14 @@ StringMap Reader::properties() const {
 }
 
 MarkValues Reader::marks() const {
-  return on_view([](const View& view, const Definition&) {
-    if (view.on_read)
-      view.on_read({Asked::kMarks}, [seen = view.state.marks](const State& state) {
+  return on_vantage([](const Vantage& vantage, const Definition&) {
+    if (vantage.on_read)
+      vantage.on_read({Asked::kMarks}, [seen = vantage.state.marks](const State& state) {
         MarkValues changed = state.marks.since(seen);
         changed.erase(kVacuumMark);
         return changed.empty();
       });
-    MarkValues marks = view.state.marks.all();
+    MarkValues marks = vantage.state.marks.all();
     std::erase_if(marks, [](const auto& mark) {
       return mark.second == kNoMark || mark.first == kVacuumMark;
     });
@@ -134,9 +136,9 @@ MarkValues Reader::marks() const {
 }
 
 std::vector<FileDetails> Reader::files() const {
-  return on_view([](const View& view, const Definition& table) {
+  return on_vantage([](const Vantage& vantage, const Definition& table) {
     std::vector<FileDetails> files;
-    for (const LiveFile& live : view.state.files.in_order()) {
+    for (const LiveFile& live : vantage.state.files.in_order()) {
       if (!live.file->draft) files.push_back(details_of(live, table));
     }
     return files;
@@ -144,66 +146,66 @@ std::vector<FileDetails> Reader::files() const {
 }
 
 TablePtr Reader::read(const ReadOptions& options) const {
-  return on_view([&](const View& view, const Definition& table) {
+  return on_vantage([&](const Vantage& vantage, const Definition& table) {
     const delta::Schema columns = project(table.schema(), options.columns);
-    const Rows rows = select(view, options);
-    return show_rows(read_rows(view.engine->files, rows, columns), shown_schema(columns));
+    const Rows rows = select(vantage, options);
+    return show_rows(read_rows(vantage.engine->files, rows, columns), shown_schema(columns));
   });
 }
 
 std::unique_ptr<Scan> Reader::scan(const ReadOptions& options) const {
-  return on_view([&](const View& view, const Definition& table) {
+  return on_vantage([&](const Vantage& vantage, const Definition& table) {
     const delta::Schema columns = project(table.schema(), options.columns);
-    return detail::scan_of(view.engine, columns,
-                           stream_rows(view.engine->files, select(view, options), columns));
+    return detail::scan_of(vantage.engine, columns,
+                           stream_rows(vantage.engine->files, select(vantage, options), columns));
   });
 }
 
 int64_t Reader::count(const std::optional<std::string>& where, const Parameters& params) const {
-  return on_view([&](const View& view, const Definition&) {
-    const auto selection = selection_for(view, where, params);
-    const auto count = static_cast<int64_t>(selection->count(view.state.files));
-    note_read(view, {Asked::kCount, {.where = where, .params = params}}, selection, Names());
+  return on_vantage([&](const Vantage& vantage, const Definition&) {
+    const auto selection = selection_for(vantage, where, params);
+    const auto count = static_cast<int64_t>(selection->count(vantage.state.files));
+    note_read(vantage, {Asked::kCount, {.where = where, .params = params}}, selection, Names());
     return count;
   });
 }
 
 TablePtr Reader::get(const Data& keys, const Columns& columns) const {
-  return on_view([&](const View& view, const Definition& table) {
-    const Files& files = view.engine->files;
+  return on_vantage([&](const Vantage& vantage, const Definition& table) {
+    const Files& files = vantage.engine->files;
     const Key key = primary_key_of(table, "get");
     const delta::Schema wanted = project(table.schema(), columns);
     std::vector<TablePtr> pieces;
     const auto keep = [&](TablePtr piece) {
-      if (view.on_read) pieces.push_back(deep_copy(*piece));
+      if (vantage.on_read) pieces.push_back(deep_copy(*piece));
       return piece;
     };
     const auto lookup = std::make_shared<KeyLookup>(
         files, key, transform(fit_input(keys.stream(), key.columns()), keep));
     const TablePtr asked =
-        view.on_read ? concatenate(stored_schema(key.columns()), pieces) : nullptr;
-    const Rows found = lookup->select(view.state.files);
+        vantage.on_read ? concatenate(stored_schema(key.columns()), pieces) : nullptr;
+    const Rows found = lookup->select(vantage.state.files);
     // Which keys were found is part of the answer, whichever columns were asked for.
     Columns seen = columns;
     for (const std::string& part : key.names()) {
       if (seen && !has_name(*seen, part)) seen->push_back(part);
     }
-    note_read(view, {Asked::kGet, {columns}, asked}, lookup, std::move(seen));
+    note_read(vantage, {Asked::kGet, {columns}, asked}, lookup, std::move(seen));
     return show_rows(take(read_rows(files, found, wanted), order_of(lookup->askers(found))),
                      shown_schema(wanted));
   });
 }
 
 TablePtr Reader::duplicates(const Names& on) const {
-  return on_view([&](const View& view, const Definition& table) {
+  return on_vantage([&](const Vantage& vantage, const Definition& table) {
     ops::require_key_types(table.metadata(), on);
-    const auto repeated =
-        std::make_shared<Duplicates>(view.engine->files, Key(select_columns(table.schema(), on)));
+    const auto repeated = std::make_shared<Duplicates>(vantage.engine->files,
+                                                       Key(select_columns(table.schema(), on)));
     delta::Schema columns = table.schema();
     std::ranges::copy(address_columns(), std::back_inserter(columns));
     const TablePtr rows =
-        read_rows(view.engine->files, repeated->select(view.state.files), columns);
-    note_read(view, {Asked::kDuplicates, {on}}, repeated, std::nullopt);
+        read_rows(vantage.engine->files, repeated->select(vantage.state.files), columns);
+    note_read(vantage, {Asked::kDuplicates, {on}}, repeated, std::nullopt);
     return show_rows(take(rows, SortedKeys(repeated->key().encode(*rows)).keys().positions),
                      shown_schema(columns));
   });

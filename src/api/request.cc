@@ -56,7 +56,7 @@ Receipt send_write(Owner& owner, const Call& call, const Statement& statement) {
   if (!parcel.staged)
     return send(owner, call, {Request::Write{std::move(parcel), -1}, call.options.txn});
   const VersionPtr head = call.engine.log.read_head();
-  const std::string& table_id = head->state.table().metadata().id;
+  const std::string& table_id = head->state.table().id();
   if (is_replay(call.options, head->state)) return call.replay_on(*head);
   Provisionals written;
   parcel.prepare_here(call.preparing(head->state.definition), written);
@@ -74,8 +74,8 @@ Receipt carry_out(const std::shared_ptr<detail::Handle>& handle, const Request& 
   try {
     return std::visit(CarryingOut{handle, call, request.ticket.table_id}, request.body);
   } catch (const Expired&) {
-    if (call.engine.log.read_head()->state.table().metadata().id == request.ticket.table_id) throw;
-    throw Conflict("the table was deleted and made again during the write");
+    if (call.engine.log.read_head()->state.table().id() == request.ticket.table_id) throw;
+    fail_as_remade();
   }
 }
 

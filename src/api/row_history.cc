@@ -42,17 +42,18 @@ TablePtr describe(const RowEvent& event, const TablePtr& rows, const SchemaPtr& 
   return arrow::Table::Make(schema, std::move(columns), rows->num_rows());
 }
 
-TablePtr events_of(const detail::View& view, Selection& rows, Selection* tombstones) {
-  const Files& files = view.engine->files;
+TablePtr events_of(const detail::Vantage& vantage, Selection& rows, Selection* tombstones) {
+  const Files& files = vantage.engine->files;
   delta::Schema read = address_columns();
-  std::ranges::copy(view.state.table().schema(), std::back_inserter(read));
+  std::ranges::copy(vantage.state.table().schema(), std::back_inserter(read));
   delta::Schema all = event_columns();
   std::ranges::copy(read, std::back_inserter(all));
   const SchemaPtr schema = stored_schema(all);
   std::vector<TablePtr> parts;
-  trace_rows(files, view.engine->log, view.version, rows, tombstones, [&](const RowEvent& event) {
-    parts.push_back(describe(event, read_rows(files, event.rows, read), schema));
-  });
+  trace_rows(files, vantage.engine->log, vantage.version, rows, tombstones,
+             [&](const RowEvent& event) {
+               parts.push_back(describe(event, read_rows(files, event.rows, read), schema));
+             });
   return concatenate(schema, parts);
 }
 
@@ -60,7 +61,7 @@ TablePtr events_of(const detail::View& view, Selection& rows, Selection* tombsto
 
 TablePtr Table::row_history(const Data& keys) const {
   return detail::on_table(uri(), [&] {
-    const detail::View seen = view();
+    const detail::Vantage seen = vantage();
     const Key key = primary_key_of(seen.state.table(), "a history by key");
     KeyLookup lookup(seen.engine->files, key, fit_input(keys.stream(), key.columns()));
     return events_of(seen, lookup, &lookup);
@@ -69,7 +70,7 @@ TablePtr Table::row_history(const Data& keys) const {
 
 TablePtr Table::row_history(const std::string& where, const Parameters& params) const {
   return detail::on_table(uri(), [&] {
-    const detail::View seen = view();
+    const detail::Vantage seen = vantage();
     const Definition& table = seen.state.table();
     const expr::Formula predicate(where);
     Where rows(seen.engine->files, table, predicate, {params, seen.now}, Deadline());

@@ -67,7 +67,7 @@ void require_fitting(const std::vector<Part>& parts, const CommitOptions& commit
                    head.number);
   }
   for (const Part& part : parts) {
-    if (part.table.id != head.state.table().metadata().id || part.base_version > head.number) {
+    if (part.table.id != head.state.table().id() || part.base_version > head.number) {
       fail<InvalidArgument>("the part {} was staged for another table", part.id);
     }
   }
@@ -99,7 +99,7 @@ Receipt commit_parts(const Call& call, const Version& head, std::vector<Part> pa
            (part.pieces.empty() && commit.mode != Mode::kOverwrite);
   });
   const Preparation with = call.preparing(head.state.definition);
-  const std::string& table_id = with.table->metadata().id;
+  const std::string& table_id = with.table->id();
   // Before any file is read, since those of a part that has committed may be gone.
   const auto [all_ids, since] = ids_of(parts);
   Outcome outcome{.version = head.number};

@@ -83,7 +83,7 @@ Table Table::open(const std::string& uri, const OpenOptions& options) {
 
 const std::string& Table::uri() const { return handle_->uri(); }
 
-detail::View Table::view() const {
+detail::Vantage Table::vantage() const {
   const EnginePtr& engine = handle_->engine();
   const VersionPtr head = engine->log.read_head();
   return {.engine = engine,
@@ -174,6 +174,6 @@ std::vector<Commit> Table::history(std::optional<int64_t> limit) const {
 
 const std::string& Snapshot::uri() const { return pin_->uri(); }
 
-detail::View Snapshot::view() const { return pin_->view(); }
+detail::Vantage Snapshot::vantage() const { return pin_->vantage(); }
 
 }  // namespace keylake

@@ -15,36 +15,36 @@ namespace detail {
 // A transaction's script so far, and the state that the script gives on the version it began from.
 class Work {
  public:
-  Work(View start, std::shared_ptr<Handle> handle, WriteOptions options, Deadline deadline)
+  Work(Vantage start, std::shared_ptr<Handle> handle, WriteOptions options, Deadline deadline)
       : handle_(std::move(handle)),
         options_(std::move(options)),
-        view_(std::move(start)),
-        start_(view_.state),
-        table_id_(view_.state.table().metadata().id),
-        is_replay_(is_replay(options_, view_.state)),
+        vantage_(std::move(start)),
+        start_(vantage_.state),
+        table_id_(vantage_.state.table().id()),
+        is_replay_(is_replay(options_, vantage_.state)),
         deadline_(std::move(deadline)),
-        journal_{view_.version, view_.now, options_.txn} {}
+        journal_{vantage_.version, vantage_.now, options_.txn} {}
 
   const std::string& uri() const { return handle_->uri(); }
 
   bool replayed() const { return is_replay_; }
 
-  View view() {
+  Vantage vantage() {
     const auto lock = lock_open();
-    View view = view_;
-    view.deadline = deadline_;
-    view.on_read = [this, writes = writes_.load()](
-                       Question question, std::function<bool(const State&)> gives_the_same) {
+    Vantage vantage = vantage_;
+    vantage.deadline = deadline_;
+    vantage.on_read = [this, writes = writes_.load()](
+                          Question question, std::function<bool(const State&)> gives_the_same) {
       const auto relock = lock_open();
       if (writes != writes_) throw InvalidArgument("the transaction was written to during a read");
       script_->add(std::make_unique<ops::ReadCheck>(std::move(gives_the_same)));
       record(std::move(question));
     };
-    return view;
+    return vantage;
   }
 
   void write(const Statement& statement, const WriteOptions& options) {
-    add_step(options, [&](const View& seen, const Preparation& with) -> Made {
+    add_step(options, [&](const Vantage& seen, const Preparation& with) -> Made {
       if (is_replay_ || is_replay(options, seen.state))
         return {skipping(), Journal::Write{{}, options.txn}};
       if (owner_ == nullptr) return {writing(statement, prepare(statement, with))};
@@ -58,20 +58,20 @@ class Work {
 
   // These take a step that another process has recorded.
   void take(const Journal::Write& write) {
-    add_step({.txn = write.txn}, [&](const View&, const Preparation& with) -> Made {
+    add_step({.txn = write.txn}, [&](const Vantage&, const Preparation& with) -> Made {
       return {write.parcel ? writing(write.parcel->statement, write.parcel->prepare_there(with))
                            : skipping()};
     });
   }
   void take(const Journal::Move& move) {
-    add_step({}, [&](const View&, const Preparation&) { return moving(move); });
+    add_step({}, [&](const Vantage&, const Preparation&) { return moving(move); });
   }
 
   std::unique_ptr<Scan> consume(const Handle& source, const std::string& stream,
                                 const ConsumeOptions& options) {
     std::unique_ptr<Scan> changes;
 
-    add_step({}, [&](const View& seen, const Preparation&) {
+    add_step({}, [&](const Vantage& seen, const Preparation&) {
       const EnginePtr& engine = source.engine();
       const DomainValue from = seen.state.domains.get(Offset::domain_of(stream), std::nullopt);
       Batch batch = on_table(fmt::format("the stream '{}' from {}", stream, source.uri()), [&] {
@@ -87,7 +87,7 @@ class Work {
   }
 
   void advance(const std::string& stream, std::optional<int64_t> expected, int64_t to) {
-    add_step({}, [&](const View& seen, const Preparation&) {
+    add_step({}, [&](const Vantage& seen, const Preparation&) {
       const DomainValue from = seen.state.domains.get(Offset::domain_of(stream), std::nullopt);
       Offset offset = Offset::parse(from);
       if (!offset.source_id.empty())
@@ -105,7 +105,7 @@ class Work {
   }
 
   Receipt commit(const WriteOptions& options, const std::optional<Ticket>& ticket = {}) {
-    const Call call(*view_.engine, options, ticket, within(options));
+    const Call call(*vantage_.engine, options, ticket, within(options));
     auto lock = lock_open();
     auto script = std::make_unique<ops::Script>(std::move(*script_));
     Journal journal = std::move(journal_);
@@ -173,7 +173,7 @@ class Work {
   }
   void forget() {
     script_.reset();
-    view_.state = start_ = {};
+    vantage_.state = start_ = {};
     journal_.steps.clear();
     written_ = {};
   }
@@ -182,7 +182,7 @@ class Work {
   template <class Make>
   void add_step(const WriteOptions& options, const Make& make) {
     const size_t writes = writes_;
-    const View seen = view();
+    const Vantage seen = vantage();
     try {
       const Deadline deadline = within(options);
       const Deadline::Scope scope(deadline);
@@ -190,11 +190,11 @@ class Work {
       // end it.
       Made made = make(seen, {seen.engine->files, seen.state.definition, deadline, seen.now});
       auto change = with_mark(is_replay_ ? options_ : options, std::move(made.change));
-      const State state = view().state;
+      const State state = vantage().state;
       State next = state.with(change->plan(state));
       const auto lock = lock_open();
       if (writes != writes_) throw InvalidArgument("two writes to the transaction overlap");
-      view_.state = std::move(next);
+      vantage_.state = std::move(next);
       script_->add(std::move(change));
       if (made.step) record(std::move(*made.step));
       ++writes_;
@@ -215,10 +215,10 @@ class Work {
     lock.unlock();
     State reached = start.with(script->plan(start));
     lock = lock_open();
-    view_.state = std::move(reached);
+    vantage_.state = std::move(reached);
   }
 
-  Runtime& runtime() const { return view_.engine->files.runtime(); }
+  Runtime& runtime() const { return vantage_.engine->files.runtime(); }
 
   // A call's own limits bind it only while it runs, but the Change that it makes keeps its
   // deadline for the commit. So that deadline defers to whichever call is the latest.
@@ -245,7 +245,7 @@ class Work {
   const WriteOptions options_;
   const uint64_t generation_ = fork_generation();
   std::mutex mutex_;
-  View view_;
+  Vantage vantage_;
   State start_;
   const std::string table_id_;
   const bool is_replay_;
@@ -272,14 +272,14 @@ Transaction Table::transaction(std::optional<int64_t> version, const WriteOption
   const Snapshot start = snapshot(version);
   return detail::on_table(uri(), [&] {
     return detail::Access::transaction(
-        std::make_shared<detail::Work>(start.view(), handle_, options, deadline));
+        std::make_shared<detail::Work>(start.vantage(), handle_, options, deadline));
   });
 }
 
 Receipt replay(const std::shared_ptr<detail::Handle>& handle, const Journal& journal,
                const Version& start, const Call& call) {
   const auto work = std::make_shared<detail::Work>(
-      detail::View{handle->engine(), start.number, start.state, journal.now}, handle,
+      detail::Vantage{handle->engine(), start.number, start.state, journal.now}, handle,
       WriteOptions{.txn = journal.txn}, call.deadline);
   const Transaction reader = detail::Access::transaction(work);
   for (const Journal::Step& step : journal.steps) {
@@ -292,7 +292,7 @@ Receipt replay(const std::shared_ptr<detail::Handle>& handle, const Journal& jou
 
 const std::string& Transaction::uri() const { return work_->uri(); }
 
-detail::View Transaction::view() const { return work_->view(); }
+detail::Vantage Transaction::vantage() const { return work_->vantage(); }
 
 void Transaction::write(const Statement& statement, const WriteOptions& options) {
   detail::on_table(uri(), [&] { work_->write(statement, options); });

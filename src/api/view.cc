@@ -34,7 +34,7 @@ struct Pins {
       engine.log.sync(*head);
       inputs.emplace(name, ViewInput{snapshot, {}});
       pinned.emplace(name, PinnedSource{engine.files, engine.log, head});
-      versions[name] = {head->state.table().metadata().id, head->number};
+      versions[name] = {head->state.table().id(), head->number};
     }
   }
 
@@ -255,7 +255,7 @@ Refresh MaterializedView::refresh(const ViewQuery& query, const RefreshOptions& 
       Refresh done = survey.plan(wanted, refresh.full);
       auto change = survey.change_for(done, query, engine.files, call.deadline);
       try {
-        done.receipt = call.commit(std::move(change), head->state.table().metadata().id);
+        done.receipt = call.commit(std::move(change), head->state.table().id());
         return done;
       } catch (const Conflict&) {
         call.deadline.check();

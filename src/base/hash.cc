@@ -1,8 +1,8 @@
 #include "base/hash.h"
 
 #define XXH_INLINE_ALL
+#include <libdeflate.h>
 #include <xxhash.h>
-#include <zlib.h>
 
 namespace keylake {
 
@@ -16,8 +16,7 @@ Digest Digest::of(std::string_view bytes, uint64_t seed) {
 }
 
 uint32_t crc32_of(std::string_view bytes) {
-  return static_cast<uint32_t>(
-      crc32_z(0, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size()));
+  return libdeflate_crc32(0, bytes.data(), bytes.size());
 }
 
 }  // namespace keylake

@@ -30,7 +30,7 @@ struct Digest {
   };
 };
 
-// The CRC-32 of zlib.
+// The CRC-32 of Parquet's pages and of deletion vectors.
 uint32_t crc32_of(std::string_view bytes);
 
 }  // namespace keylake

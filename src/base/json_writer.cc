@@ -1,9 +1,34 @@
 #include "base/json_writer.h"
 
+#include <bit>
+
+#include "base/bytes.h"
 #include "base/fail.h"
 #include "base/text.h"
 
 namespace keylake {
+namespace {
+
+// How many bytes at the start need no escape. It tests eight at a time.
+size_t plain_prefix(std::string_view text) {
+  constexpr uint64_t kOnes = 0x0101010101010101;
+  const auto below = [](uint64_t bytes, uint8_t limit) {
+    return (bytes - limit * kOnes) & ~bytes & 0x80 * kOnes;
+  };
+  size_t plain = 0;
+  for (; plain + sizeof(uint64_t) <= text.size(); plain += sizeof(uint64_t)) {
+    const auto bytes = load<uint64_t>(text.data() + plain);
+    const uint64_t special =
+        below(bytes, ' ') | below(bytes ^ '"' * kOnes, 1) | below(bytes ^ '\\' * kOnes, 1);
+    if (special != 0) return plain + std::countr_zero(special) / 8;
+  }
+  while (plain < text.size() && static_cast<uint8_t>(text[plain]) >= ' ' && text[plain] != '"' &&
+         text[plain] != '\\')
+    ++plain;
+  return plain;
+}
+
+}  // namespace
 
 JsonWriter& JsonWriter::key(std::string_view name) {
   string(name);
@@ -17,15 +42,14 @@ JsonWriter& JsonWriter::string(std::string_view text) {
     fail<InvalidArgument>("the text '{}' is not UTF-8", percent_encode(text.substr(0, 60), " "));
   }
   raw("\"");
-  size_t copied = 0;
-  for (size_t i = 0; i < text.size(); ++i) {
-    const bool control = static_cast<uint8_t>(text[i]) < 0x20;
-    if (!control && text[i] != '"' && text[i] != '\\') continue;
-    text_ += text.substr(copied, i - copied);
-    text_ += control ? "\\u00" + to_hex(text.substr(i, 1)) : std::string{'\\', text[i]};
-    copied = i + 1;
+  for (size_t plain = 0; (plain = plain_prefix(text)) < text.size();
+       text.remove_prefix(plain + 1)) {
+    text_ += text.substr(0, plain);
+    text_ += '\\';
+    const std::string_view special = text.substr(plain, 1);
+    special < " " ? text_ += "u00" + to_hex(special) : text_ += special;
   }
-  text_ += text.substr(copied);
+  text_ += text;
   text_ += '"';
   return *this;
 }

@@ -2,24 +2,86 @@
 
 #include <sys/mman.h>
 
+#include <algorithm>
 #include <cstdlib>
+#include <mutex>
 
 namespace keylake {
+namespace {
 
-void* allocate_raw(size_t bytes) {
-  constexpr size_t kHugePageBytes = size_t{2} << 20;
-  constexpr size_t kCacheLineBytes = 64;
-  const bool huge = bytes >= kHugePageBytes * 3 / 4;
-  const size_t alignment = huge ? kHugePageBytes : kCacheLineBytes;
-  const size_t rounded = (bytes + alignment - 1) / alignment * alignment;
-  void* memory = std::aligned_alloc(alignment, rounded);
+constexpr size_t kHugePageBytes = size_t{2} << 20;
+constexpr size_t kCacheLineBytes = 64;
+
+bool is_huge(size_t bytes) { return bytes >= kHugePageBytes * 3 / 4; }
+size_t round_up(size_t bytes, size_t unit) { return (bytes + unit - 1) / unit * unit; }
+
+void* allocate_aligned(size_t bytes, size_t alignment) {
+  void* memory = std::aligned_alloc(alignment, round_up(bytes, alignment));
   if (memory == nullptr) throw std::bad_alloc();
-#ifdef MADV_HUGEPAGE
-  if (huge) madvise(memory, rounded, MADV_HUGEPAGE);
-#endif
   return memory;
 }
 
-void free_raw(void* memory) noexcept { std::free(memory); }
+// The blocks that were freed last. The kernel takes their pages back if it runs short. Nobody
+// waits for the lock, which a forked child may find held.
+class Spares {
+ public:
+  void* take(size_t bytes) {
+    const std::unique_lock lock(mutex_, std::try_to_lock);
+    if (!lock) return nullptr;
+    const auto found = std::ranges::find(blocks_, bytes, &Block::bytes);
+    return found == blocks_.end() ? nullptr : remove(found);
+  }
+
+  void keep(void* memory, size_t bytes) noexcept {
+    const std::unique_lock lock(mutex_, std::try_to_lock);
+    if (!lock || bytes > kMaxBytes / 2) return std::free(memory);
+    while (bytes_ + bytes > kMaxBytes) std::free(remove(blocks_.begin()));
+    madvise(memory, bytes, MADV_FREE);
+    blocks_.push_back({memory, bytes});
+    bytes_ += bytes;
+  }
+
+  static Spares& of_process() {
+    static auto* const spares = new Spares;
+    return *spares;
+  }
+
+ private:
+  static constexpr size_t kMaxBytes = 160 << 20;
+
+  struct Block {
+    void* memory;
+    size_t bytes;
+  };
+
+  Spares() { blocks_.reserve(kMaxBytes / kHugePageBytes); }
+
+  void* remove(std::vector<Block>::iterator place) {
+    const Block block = *place;
+    blocks_.erase(place);
+    bytes_ -= block.bytes;
+    return block.memory;
+  }
+
+  std::mutex mutex_;
+  std::vector<Block> blocks_;  // The oldest first.
+  size_t bytes_ = 0;
+};
+
+}  // namespace
+
+void* allocate_raw(size_t bytes) {
+  if (!is_huge(bytes)) return allocate_aligned(bytes, kCacheLineBytes);
+  bytes = round_up(bytes, kHugePageBytes);
+  if (void* spare = Spares::of_process().take(bytes)) return spare;
+  void* memory = allocate_aligned(bytes, kHugePageBytes);
+  madvise(memory, bytes, MADV_HUGEPAGE);
+  return memory;
+}
+
+void free_raw(void* memory, size_t bytes) noexcept {
+  is_huge(bytes) ? Spares::of_process().keep(memory, round_up(bytes, kHugePageBytes))
+                 : std::free(memory);
+}
 
 }  // namespace keylake

@@ -1,5 +1,6 @@
 // A vector for bulk numbers and bytes. Growing it leaves the new elements unset, and large
-// ones sit on huge pages: zeroing and page faults otherwise cost more than sorting does.
+// ones sit on huge pages that are used again: zeroing and page faults otherwise cost more than
+// sorting does.
 #pragma once
 
 #include <cstddef>
@@ -11,7 +12,7 @@
 namespace keylake {
 
 void* allocate_raw(size_t bytes);
-void free_raw(void* memory) noexcept;
+void free_raw(void* memory, size_t bytes) noexcept;
 
 template <class T>
 struct RawAllocator {
@@ -22,7 +23,7 @@ struct RawAllocator {
   explicit RawAllocator(const RawAllocator<U>& /*other*/) {}
 
   T* allocate(size_t count) { return static_cast<T*>(allocate_raw(count * sizeof(T))); }
-  void deallocate(T* memory, size_t /*count*/) noexcept { free_raw(memory); }
+  void deallocate(T* memory, size_t count) noexcept { free_raw(memory, count * sizeof(T)); }
 
   void construct(T* place) { new (place) T; }
   template <class Value>

@@ -73,6 +73,19 @@ size_t checked_length(std::string_view bytes) {
   return bytes.size() - in.rest().size();
 }
 
+// CRoaring inserts those that are out of order one by one, so these go through a bitmap.
+std::vector<Position> in_order(std::span<const Position> positions, size_t words) {
+  std::vector<uint64_t> bits(words);
+  for (const Position position : positions) bits[position / 64] |= uint64_t{1} << position % 64;
+  std::vector<Position> ordered;
+  ordered.reserve(positions.size());
+  for (Position word = 0; word < words; ++word) {
+    for (uint64_t left = bits[word]; left != 0; left &= left - 1)
+      ordered.push_back(64 * word + std::countr_zero(left));
+  }
+  return ordered;
+}
+
 }  // namespace
 
 RowSet::RowSet(roaring_bitmap_s* owned)
@@ -82,6 +95,10 @@ RowSet::RowSet(roaring_bitmap_s* owned)
 
 RowSet RowSet::of(std::span<const Position> positions) {
   if (positions.empty()) return {};
+  if (!std::ranges::is_sorted(positions)) {
+    const size_t words = std::ranges::max(positions) / 64 + 1;
+    if (words <= positions.size()) return of(in_order(positions, words));
+  }
   roaring_bitmap_t* bits = made(roaring_bitmap_of_ptr(positions.size(), positions.data()));
   roaring_bitmap_run_optimize(bits);
   return RowSet(bits);

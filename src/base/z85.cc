@@ -1,9 +1,11 @@
 #include "base/z85.h"
 
 #include <array>
+#include <cstdint>
+#include <cstring>
 #include <limits>
 
-#include "base/bytes.h"
+#include "keylake/error.h"
 
 namespace keylake {
 namespace {
@@ -34,8 +36,8 @@ std::string encode_z85(std::string_view bytes) {
 
 std::string decode_z85(std::string_view text) {
   if (text.size() % 5 != 0) throw Corrupt("its Z85 text has a wrong length");
-  std::string bytes;
-  for (; !text.empty(); text.remove_prefix(5)) {
+  std::string bytes(text.size() / 5 * 4, '\0');
+  for (char* next = bytes.data(); !text.empty(); text.remove_prefix(5), next += 4) {
     uint64_t value = 0;
     for (const char letter : text.substr(0, 5)) {
       const uint8_t digit = kValues[static_cast<uint8_t>(letter)];
@@ -43,7 +45,8 @@ std::string decode_z85(std::string_view text) {
       value = value * 85 + digit;
     }
     if (value > std::numeric_limits<uint32_t>::max()) throw Corrupt("its Z85 text overflows");
-    put(bytes, __builtin_bswap32(static_cast<uint32_t>(value)));
+    const uint32_t big_endian = __builtin_bswap32(static_cast<uint32_t>(value));
+    std::memcpy(next, &big_endian, sizeof big_endian);
   }
   return bytes;
 }

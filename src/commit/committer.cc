@@ -61,17 +61,8 @@ Members answer(const Group& group, const Version& base) {
 
 Outcome Committer::commit(Submission submission) {
   const Deadline::Scope scope(submission.deadline);
-  // A rehearsal on the caller's own thread, so that the attempt, which others wait for, pays only
-  // for what has changed since. A refusal here means nothing, as the state may be stale.
-  try {
-    const Span span(runtime_, "commit", "rehearse");
-    submission.change.plan(log_.cached_head()->state);
-  } catch (const Unavailable&) {
-    throw;
-  } catch (const Error&) {
-    submission.deadline.check();
-  }
   Member member{std::move(submission)};
+  rehearse(member);
   member.outcome.info = {.id = member.ticket ? member.ticket->id : runtime_.uuid().text(),
                          .attempts = 1,
                          .statements = {},
@@ -81,6 +72,18 @@ Outcome Committer::commit(Submission submission) {
   if (member.earlier_version)
     return outcome_in(log_, *member.earlier_version, member.outcome.info.id).value();
   return std::move(member.outcome);
+}
+
+// On the caller's own thread, so that the attempt, which others wait for, pays only for what has
+// changed since. A refusal here means nothing, as the state may be stale.
+void Committer::rehearse(Member& member) const try {
+  const Span span(runtime_, "commit", "rehearse");
+  const VersionPtr base = log_.cached_head();
+  member.rehearsal = {base, member.change.plan(base->state)};
+} catch (const Unavailable&) {
+  throw;
+} catch (const Error&) {
+  member.deadline.check();
 }
 
 void Committer::wait_for_answer(Member& member) {
@@ -136,28 +139,28 @@ void Committer::lead(Member& leader, std::unique_lock<std::mutex>& lock) {
   std::optional<Leftovers> scouted = std::exchange(scouted_, std::nullopt);
   lock.unlock();
   if (scouted && !turns_.is_losing()) leftovers_ = std::move(*scouted);
-  Members candidates;
   Members answered;
   try {
     leader.deadline.check();
     const auto turn = turns_.take(leader.deadline);
     {
       const std::scoped_lock relock(mutex_);
-      candidates = taken_ = take();
+      taken_ = take();
     }
     const Duration start = runtime_.elapsed();
-    answered = attempt(candidates);
+    // A copy, since those who cannot share the entry may be put back meanwhile.
+    answered = attempt(Members(taken_));
     if (answered.empty()) turns_.lost(runtime_.elapsed() - start);
   } catch (...) {
     // Nothing was claimed. If no attempt began, the trouble is the leader's alone.
-    answered = candidates.empty() ? std::vector{&leader} : taken_;
+    answered = taken_.empty() ? Members{&leader} : taken_;
     for (Member* member : answered) member->failure = std::current_exception();
   }
   if (!answered.empty()) turns_.rest();
   if (answered.size() >= taken_.size()) leftovers_ = {};
 
   lock.lock();
-  if (candidates.empty()) std::erase(queue_, &leader);
+  if (taken_.empty()) std::erase(queue_, &leader);
   for (Member* member : answered) {
     member->stage = Stage::kAnswered;
     member->woken.notify_one();
@@ -297,7 +300,7 @@ Members Committer::claim(const Version& base, const Group& group, Sealed& sealed
     keep_new_objects();
     for (Member* member : group.editors()) {
       const Token token(Token::Kind::kSlot, base.number + 1, member->outcome.info.id,
-                        sealed.state.table().metadata().id);
+                        sealed.state.table().id());
       member->failure = std::make_exception_ptr(token.doubt(doubt.what()));
     }
     return group.editors();

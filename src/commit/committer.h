@@ -43,6 +43,7 @@ class Committer {
     kScouted,  // The same, but a head was read during their calls, so the claim is check enough.
   };
 
+  void rehearse(Member& member) const;
   void wait_for_answer(Member& member);
   // For these, the lock is held on entry and on return.
   void lead(Member& leader, std::unique_lock<std::mutex>& lock);

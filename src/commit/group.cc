@@ -58,17 +58,19 @@ Group::Group(Log& log, const Version& base, const Members& candidates)
 
 bool Group::plan(Member& member) {
   const auto is_other = [&](const std::string& id) {
-    return !id.empty() && state_.table().metadata().id != id;
+    return !id.empty() && state_.table().id() != id;
   };
   if (is_other(member.table_id) || (member.ticket && is_other(member.ticket->table_id))) {
-    throw Conflict("the table was deleted and made again during the write");
+    fail_as_remade();
   }
   member.earlier_version = earlier_version(member);
   if (member.earlier_version) return true;
   if (ids_.contains(member.outcome.info.id)) return false;
   member.outcome.repeated_parts = repeated_parts(member);
   if (!member.outcome.repeated_parts.empty()) return true;
-  Edit edit = member.change.plan(state_);
+  Member::Rehearsal rehearsal = std::exchange(member.rehearsal, {});
+  const bool was_rehearsed = rehearsal.base.get() == &base_ && editors_.empty();
+  Edit edit = was_rehearsed ? std::move(rehearsal.edit) : member.change.plan(state_);
   require_permitted(state_, edit);
   // A part that changes no row is recorded all the same, so that it cannot apply later.
   if (!edit.empty() || (!member.parts.empty() && !edit.replayed)) {

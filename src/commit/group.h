@@ -22,6 +22,11 @@ struct Member : Submission {
   // ended by another's deadline, as a newcomer's could end that too.
   bool is_in_closed_group = false;
   VersionPtr head_seen{};  // By a scout, during its call.
+  // Saves planning again on the very same version.
+  struct Rehearsal {
+    VersionPtr base;
+    Edit edit;
+  } rehearsal{};
 
   std::condition_variable woken{};
   enum class Stage : uint8_t { kQueued, kInAttempt, kAnswered } stage = Stage::kQueued;

@@ -75,7 +75,7 @@ std::optional<Outcome> revoke(Committer& committer, const Ticket& ticket) try {
 
 std::optional<Outcome> resolve(Log& log, Committer& committer, const Token& token) {
   VersionPtr head = log.read_head();
-  if (hash_bytes(head->state.table().metadata().id) != token.table_hash) {
+  if (hash_bytes(head->state.table().id()) != token.table_hash) {
     if (token.kind == Token::Kind::kSlot && token.version == 0)
       return std::nullopt;  // Another writer created the table.
     throw InvalidArgument("the token is of another table");
@@ -83,7 +83,7 @@ std::optional<Outcome> resolve(Log& log, Committer& committer, const Token& toke
   if (token.version > head->number + 1)
     fail<InvalidArgument>("the token names version {}, which the table is short of", token.version);
   if (token.kind == Token::Kind::kRequest)
-    return revoke(committer, {token.member_id, head->state.table().metadata().id, token.version});
+    return revoke(committer, {token.member_id, head->state.table().id(), token.version});
   if (token.version > head->number) {
     try {
       log.fence(*head);

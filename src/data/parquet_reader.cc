@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include <arrow/array.h>
 #include <arrow/buffer.h>
 #include <arrow/chunked_array.h>
 #include <arrow/io/memory.h>
@@ -10,8 +11,10 @@
 #include <parquet/column_reader.h>
 #include <parquet/file_reader.h>
 #include <parquet/metadata.h>
+#include <parquet/schema.h>
 
-#include "data/page_headers.h"
+#include "data/dictionary.h"
+#include "data/page_checks.h"
 #include "data/tables.h"
 
 namespace keylake {
@@ -24,15 +27,6 @@ struct FetchedChunk {
 
 using Pages = std::map<int, FetchedChunk>;  // By leaf column.
 
-const parquet::ReaderProperties& page_properties() {
-  static const auto* const properties = [] {
-    auto* made = new parquet::ReaderProperties;
-    made->set_page_checksum_verification(true);
-    return made;
-  }();
-  return *properties;
-}
-
 // To Arrow's reader, a row group that consists of the pages we fetched.
 class FetchedGroup final : public parquet::RowGroupReader::Contents {
  public:
@@ -43,20 +37,20 @@ class FetchedGroup final : public parquet::RowGroupReader::Contents {
     const parquet::ColumnDescriptor& descriptor = *metadata_->schema()->Column(leaf);
     if (pages_ == nullptr) {
       return parquet::PageReader::Open(arrow::io::BufferReader::FromString(""), 0,
-                                       arrow::Compression::UNCOMPRESSED, page_properties(),
-                                       descriptor);
+                                       arrow::Compression::UNCOMPRESSED, properties_, descriptor);
     }
     const auto column = metadata_->ColumnChunk(leaf);
     return parquet::PageReader::Open(
         std::make_shared<arrow::io::BufferReader>(pages_->at(leaf).bytes), column->num_values(),
-        column->compression(), page_properties(), descriptor);
+        column->compression(), properties_, descriptor);
   }
   const parquet::RowGroupMetaData* metadata() const override { return metadata_.get(); }
-  const parquet::ReaderProperties* properties() const override { return &page_properties(); }
+  const parquet::ReaderProperties* properties() const override { return &properties_; }
 
  private:
   std::unique_ptr<parquet::RowGroupMetaData> metadata_;
   const Pages* pages_;
+  parquet::ReaderProperties properties_;
 };
 
 // And a file in which every other row group is empty.
@@ -81,6 +75,22 @@ class FetchedFile final : public parquet::ParquetFileReader::Contents {
   int group_;
   const Pages& pages_;
 };
+
+// Whether it is a top-level column whose pages all draw on one small dictionary. Its unwanted rows
+// are best dropped while they are still numbers.
+bool has_few_texts(const parquet::ColumnChunkMetaData& chunk,
+                   const parquet::ColumnDescriptor& column) {
+  constexpr int64_t kSmallBytes = 64 << 10;
+  const auto is_coded = [](const parquet::PageEncodingStats& pages) {
+    return pages.page_type == parquet::PageType::DICTIONARY_PAGE ||
+           pages.encoding == parquet::Encoding::RLE_DICTIONARY;
+  };
+  return column.physical_type() == parquet::Type::BYTE_ARRAY &&
+         column.path()->ToDotVector().size() == 1 && chunk.has_dictionary_page() &&
+         std::ranges::all_of(chunk.encoding_stats(), is_coded) &&
+         static_cast<uint64_t>(chunk.data_page_offset()) - chunk.dictionary_page_offset() <=
+             kSmallBytes;
+}
 
 // Which rows of the group to decode for one field.
 struct FieldPlan {
@@ -108,8 +118,8 @@ class GroupRead {
     read(reads_);
     const auto group = footer_.metadata()->RowGroup(group_);
     for (const auto& [leaf, fetched] : pages_) {
-      check_page_headers(std::string_view(*fetched.bytes), *group->ColumnChunk(leaf),
-                         *group->schema()->Column(leaf), fetched.chosen, footer_.is_ours());
+      check_pages(std::string_view(*fetched.bytes), *group->ColumnChunk(leaf),
+                  *group->schema()->Column(leaf), fetched.chosen, footer_.is_ours());
     }
 
     auto file = std::make_unique<parquet::ParquetFileReader>();
@@ -118,6 +128,12 @@ class GroupRead {
     properties.set_pre_buffer(false);
     properties.set_arrow_extensions_enabled(false);
     properties.set_coerce_int96_timestamp_unit(arrow::TimeUnit::MICRO);
+    for (const int field : fields) {
+      const int leaf = footer_.leaf_starts()[field];
+      if (footer_.is_ours() &&
+          has_few_texts(*group->ColumnChunk(leaf), *group->schema()->Column(leaf)))
+        properties.set_read_dictionary(leaf, true);
+    }
     const auto reader = must<Corrupt>(parquet::arrow::FileReader::Make(
         arrow::default_memory_pool(), std::move(file), properties));
     std::vector<ColumnPtr> columns;
@@ -200,7 +216,13 @@ class GroupRead {
     if (!values || static_cast<uint64_t>(values->length()) != plan.decoded_rows) {
       throw Corrupt("a column has fewer rows than its footer says");
     }
-    return sparse_ ? take(values, plan.picks) : drop(values, listed_);
+    const auto pick = [&](const ColumnPtr& all) {
+      return sparse_ ? take(all, plan.picks) : drop_in_place(all, listed_);
+    };
+    if (!is_coded_text(*values)) return pick(values);
+    const auto& coded = static_cast<const arrow::DictionaryArray&>(*values->chunk(0));
+    return spell_out(*pick(std::make_shared<arrow::ChunkedArray>(coded.indices())),
+                     *coded.dictionary());
   }
 
   const ParquetFooter& footer_;

@@ -1,6 +1,7 @@
 #include "data/tables.h"
 
 #include <algorithm>
+#include <cstring>
 
 #include <arrow/array.h>
 #include <arrow/array/concatenate.h>
@@ -134,22 +135,37 @@ std::string describe_value(const arrow::Scalar& value) {
   return value.type->id() == Id::STRING ? "'" + text + "'" : text;
 }
 
-// With no branch on a row, scattered gaps cost far less than they do in Arrow's filter.
+// With no branch on a row, which would often be mispredicted.
 template <class Word>
-ColumnPtr drop_words(const arrow::ArrayData& words, std::span<const Position> indexes) {
-  std::vector<uint8_t> stays(words.length, 1);
-  for (const Position index : indexes) stays[index] = 0;
-  const std::shared_ptr<arrow::Buffer> kept =
-      must(arrow::AllocateBuffer(words.length * int64_t{sizeof(Word)}));
-  const auto* from = words.GetValues<Word>(1);
-  auto* to = kept->mutable_data_as<Word>();
-  int64_t count = 0;
+void drop_words(Word* words, int64_t count, std::span<const Position> gaps) {
+  std::vector<uint8_t> stays(count, 1);
+  for (const Position gap : gaps) stays[gap] = 0;
+  const Word* from = words;
   for (const uint8_t stay : stays) {
-    to[count] = *from++;
-    count += stay;
+    *words = *from++;
+    words += stay;
   }
-  return std::make_shared<arrow::ChunkedArray>(
-      arrow::MakeArray(arrow::ArrayData::Make(words.type, count, {nullptr, kept}, 0)));
+}
+
+void drop_texts(arrow::ArrayData& texts, std::span<const Position> gaps) {
+  auto* offsets = texts.GetMutableValues<int32_t>(1);
+  uint8_t* letters = texts.buffers[2]->mutable_data();
+  for (size_t i = 0, kept = gaps.front(); i < gaps.size(); ++i) {
+    const size_t begin = gaps[i] + 1;
+    const size_t end = i + 1 < gaps.size() ? gaps[i + 1] : texts.length;
+    const int32_t shift = offsets[begin] - offsets[kept];
+    std::memmove(letters + offsets[kept], letters + offsets[begin], offsets[end] - offsets[begin]);
+    for (size_t row = begin; row < end; ++row) offsets[++kept] = offsets[row + 1] - shift;
+  }
+}
+
+ColumnPtr drop(const ColumnPtr& values, std::span<const Position> indexes) {
+  if (indexes.empty()) return values;
+  const std::shared_ptr<arrow::Buffer> bits = must(arrow::AllocateBitmap(values->length()));
+  std::fill_n(bits->mutable_data(), bits->size(), 0xff);
+  for (const Position index : indexes) arrow::bit_util::ClearBit(bits->mutable_data(), index);
+  const auto kept = std::make_shared<arrow::BooleanArray>(values->length(), bits);
+  return must(arrow::compute::Filter(values, kept)).chunked_array();
 }
 
 }  // namespace
@@ -188,19 +204,21 @@ TablePtr take(const TablePtr& rows, std::span<const Position> indexes) {
                      [&](const ColumnPtr& column) { return take(column, indexes); });
 }
 
-ColumnPtr drop(const ColumnPtr& values, std::span<const Position> indexes) {
-  if (indexes.empty()) return values;
-  if (values->num_chunks() == 1 && values->null_count() == 0 &&
-      arrow::is_primitive(*values->type())) {
-    const arrow::ArrayData& words = *values->chunk(0)->data();
-    if (words.type->bit_width() == 64) return drop_words<uint64_t>(words, indexes);
-    if (words.type->bit_width() == 32) return drop_words<uint32_t>(words, indexes);
+ColumnPtr drop_in_place(const ColumnPtr& values, std::span<const Position> indexes) {
+  if (indexes.empty() || values->num_chunks() != 1 || values->null_count() > 0)
+    return drop(values, indexes);
+  arrow::ArrayData& data = *values->chunk(0)->data();
+  const int bits = arrow::is_primitive(*data.type) ? data.type->bit_width() : 0;
+  if (bits == 64) {
+    drop_words(data.GetMutableValues<uint64_t>(1), data.length, indexes);
+  } else if (bits == 32) {
+    drop_words(data.GetMutableValues<uint32_t>(1), data.length, indexes);
+  } else if (arrow::is_binary_like(*data.type) && data.buffers[2] && data.buffers[2]->size() > 0) {
+    drop_texts(data, indexes);
+  } else {
+    return drop(values, indexes);
   }
-  const std::shared_ptr<arrow::Buffer> bits = must(arrow::AllocateBitmap(values->length()));
-  std::fill_n(bits->mutable_data(), bits->size(), 0xff);
-  for (const Position index : indexes) arrow::bit_util::ClearBit(bits->mutable_data(), index);
-  const auto kept = std::make_shared<arrow::BooleanArray>(values->length(), bits);
-  return must(arrow::compute::Filter(values, kept)).chunked_array();
+  return values->Slice(0, data.length - std::ssize(indexes));
 }
 
 ColumnPtr keep(const ColumnPtr& values, const RowSet& kept) {

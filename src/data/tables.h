@@ -20,7 +20,8 @@ uint64_t plain_bytes(const arrow::Table& rows);
 ColumnPtr take(const ColumnPtr& values, std::span<const Position> indexes);
 TablePtr take(const TablePtr& rows, std::span<const Position> indexes);
 // The values that are not at `indexes`, which ascend.
-ColumnPtr drop(const ColumnPtr& values, std::span<const Position> indexes);
+// They take the place of `values`, which no one else may have.
+ColumnPtr drop_in_place(const ColumnPtr& values, std::span<const Position> indexes);
 ColumnPtr keep(const ColumnPtr& values, const RowSet& kept);
 TablePtr keep(const TablePtr& rows, const RowSet& kept);
 

@@ -42,6 +42,8 @@ struct VectorDescriptor {
   std::optional<int64_t> offset;
   int64_t size_in_bytes = 0;
   int64_t cardinality = 0;
+
+  bool operator==(const VectorDescriptor&) const = default;
 };
 
 // By column. A null is the empty string.

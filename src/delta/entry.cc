@@ -159,13 +159,75 @@ void parse_domain(const Json& json, Entry& entry) {
       .push_back(parse_file(file));
 }
 
-void attach(std::map<std::string, KeyHashes> by_path, Entry& entry) {
-  for (FileActions* actions : {&entry.data, &entry.tombstones}) {
-    for (auto& [file, vector, deletion_time] : actions->adds) {
-      if (auto found = by_path.extract(file.path))
-        file.key_hashes = std::make_shared<const KeyHashes>(std::move(found.mapped()));
+// False if it is no add or remove as `write_actions` begins them.
+bool skim(std::string_view line, std::vector<SkimmedEntry::Action>& actions) {
+  constexpr std::string_view kAdd = R"({"add":{"path":")";
+  constexpr std::string_view kRemove = R"({"remove":{"path":")";
+  const bool is_add = line.starts_with(kAdd);
+  if (!is_add && !line.starts_with(kRemove)) return false;
+  std::string_view path = line.substr(is_add ? kAdd.size() : kRemove.size());
+  path = path.substr(0, path.find('"'));
+  if (path.find('\\') != std::string_view::npos) return false;
+  actions.push_back({path, is_add ? line : ""});
+  return true;
+}
+
+void attach(std::map<std::string, KeyHashes> by_path, SkimmedEntry& entry) {
+  std::map<std::string_view, std::shared_ptr<const KeyHashes>> shared;
+  for (auto& [path, hashes] : by_path)
+    shared[path] = std::make_shared<const KeyHashes>(std::move(hashes));
+  const auto hashes_of = [&](std::string_view path) {
+    const auto found = shared.find(path);
+    return found == shared.end() ? nullptr : found->second;
+  };
+  for (SkimmedEntry::Action& action : entry.actions) action.key_hashes = hashes_of(action.path);
+  for (FileActions* actions : {&entry.rest.data, &entry.rest.tombstones}) {
+    for (FileAction& add : actions->adds) add.file.key_hashes = hashes_of(add.file.path);
+  }
+}
+
+SkimmedEntry parse_lines(std::string_view text, bool may_skim) {
+  if (text.empty()) throw Corrupt("it is empty");
+  SkimmedEntry all;
+  Entry& entry = all.rest;
+  bool skims = false;
+  bool changes_data = false;
+  std::map<std::string, KeyHashes> key_hashes;
+  JsonParser parser;
+  for (const std::string_view line : split(text, '\n')) {
+    if (line.find_first_not_of(" \t\r") == std::string_view::npos) continue;
+    if (skims && skim(line, all.actions)) continue;
+    for (const auto& [name, action] : parser.parse(line).members()) {
+      if (action.is_null()) continue;
+      if (name == "add" || name == "remove") {
+        (name == "add" ? entry.data.adds : entry.data.removes).push_back(parse_file(action));
+        changes_data |= action.boolean_or("dataChange", true);
+      } else if (name == "commitInfo") {
+        entry.info = parse_commit_info(action);
+        key_hashes = parse_key_hashes(action);
+        const auto checksum = parse_checksum(action);
+        if (checksum && checksum != hash_bytes(text.substr(text.find('\n') + 1))) {
+          throw Corrupt("it fails its checksum");
+        }
+        skims = may_skim && checksum;
+      } else if (name == "protocol") {
+        entry.protocol = parse_protocol(action);
+      } else if (name == "metaData") {
+        entry.metadata = parse_metadata(action);
+      } else if (name == "domainMetadata") {
+        parse_domain(action, entry);
+      } else if (name == "sidecar") {
+        entry.sidecars.push_back(action["path"].string());
+      } else if (name == "cdc") {
+        entry.change_files.push_back(parse_file(action).file);
+      } else if (name == "txn") {
+        entry.transactions[action["appId"].string()] = action["version"].integer();
+      }
     }
   }
+  attach(std::move(key_hashes), all);
+  entry.data_change = changes_data;
+  return all;
 }
 
 }  // namespace
@@ -220,44 +282,10 @@ std::string write_entry(const Entry& entry) {
   return json.end_object().end_line().take() + actions;
 }
 
-Entry parse_entry(std::string_view text) {
-  if (text.empty()) throw Corrupt("it is empty");
-  Entry entry;
-  bool changes_data = false;
-  std::map<std::string, KeyHashes> key_hashes;
-  JsonParser parser;
-  for (const std::string_view line : split(text, '\n')) {
-    if (line.find_first_not_of(" \t\r") == std::string_view::npos) continue;
-    for (const auto& [name, action] : parser.parse(line).members()) {
-      if (action.is_null()) continue;
-      if (name == "add" || name == "remove") {
-        (name == "add" ? entry.data.adds : entry.data.removes).push_back(parse_file(action));
-        changes_data |= action.boolean_or("dataChange", true);
-      } else if (name == "commitInfo") {
-        entry.info = parse_commit_info(action);
-        key_hashes = parse_key_hashes(action);
-        const auto checksum = parse_checksum(action);
-        if (checksum && checksum != hash_bytes(text.substr(text.find('\n') + 1))) {
-          throw Corrupt("it fails its checksum");
-        }
-      } else if (name == "protocol") {
-        entry.protocol = parse_protocol(action);
-      } else if (name == "metaData") {
-        entry.metadata = parse_metadata(action);
-      } else if (name == "domainMetadata") {
-        parse_domain(action, entry);
-      } else if (name == "sidecar") {
-        entry.sidecars.push_back(action["path"].string());
-      } else if (name == "cdc") {
-        entry.change_files.push_back(parse_file(action).file);
-      } else if (name == "txn") {
-        entry.transactions[action["appId"].string()] = action["version"].integer();
-      }
-    }
-  }
-  attach(std::move(key_hashes), entry);
-  entry.data_change = changes_data;
-  return entry;
-}
+Entry parse_entry(std::string_view text) { return parse_lines(text, /*may_skim=*/false).rest; }
+
+SkimmedEntry skim_entry(std::string_view text) { return parse_lines(text, /*may_skim=*/true); }
+
+FileAction parse_add(std::string_view line) { return parse_file(JsonParser().parse(line)["add"]); }
 
 }  // namespace keylake::delta

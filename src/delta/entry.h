@@ -21,4 +21,18 @@ std::string write_actions(const Entry& entry);
 // Throws Corrupt if the text is malformed, or is ours and fails its checksum.
 Entry parse_entry(std::string_view text);
 
+// Later entries soon outdate most actions on files, so a replay skims: of an add or a remove that a
+// checksum vouches for, only the path is read. The views are of the entry's text.
+struct SkimmedEntry {
+  struct Action {
+    std::string_view path;
+    std::string_view add_line;  // Empty for a remove.
+    std::shared_ptr<const KeyHashes> key_hashes{};
+  };
+  std::vector<Action> actions;
+  Entry rest;
+};
+SkimmedEntry skim_entry(std::string_view text);
+FileAction parse_add(std::string_view line);
+
 }  // namespace keylake::delta

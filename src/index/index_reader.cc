@@ -158,9 +158,10 @@ class IndexReader::Search {
     Block block(index_, visit.block, stored);
     KeyCursor<Key> cursor(block.in, block.count);
     size_t next = visit.first_candidate;
-    for (size_t i = 0; i < block.count; ++i) {
-      const Key key = cursor.next();
-      if (key < keys_[candidates_[next]]) continue;
+    for (size_t left = block.count;
+         const auto reached = cursor.next_from(keys_[candidates_[next]], left);) {
+      const Key key = *reached;
+      const size_t i = block.count - left - 1;
       while (next < candidates_.size() && keys_[candidates_[next]] < key) ++next;
       if (next == candidates_.size() || fences_[visit.block + 1] < keys_[candidates_[next]]) break;
       for (size_t same = next; same < candidates_.size() && keys_[candidates_[same]] == key;

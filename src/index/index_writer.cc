@@ -16,6 +16,15 @@ void append(RawVector<char>& out, std::string_view bytes) {
   bytes.copy(out.data() + start, bytes.size());
 }
 
+// Sorted texts lie all over memory.
+void prefetch(std::span<const Text> texts) {
+  for (const Text text : texts) {
+    __builtin_prefetch(text.data());
+    __builtin_prefetch(text.data() + text.size());
+  }
+}
+void prefetch(std::span<const Word> /*words*/) {}
+
 // Appends the blocks to `out`, and their lengths and fences to `directory`.
 template <class Key>
 void write_blocks(const Keys& keys, std::span<const Key> values, RawVector<char>& out,
@@ -26,6 +35,8 @@ void write_blocks(const Keys& keys, std::span<const Key> values, RawVector<char>
   std::string block;
   for (size_t begin = 0; begin < values.size(); begin += kKeysPerIndexBlock) {
     const size_t count = std::min(kKeysPerIndexBlock, values.size() - begin);
+    const std::span<const Key> later = values.subspan(begin + count);
+    prefetch(later.first(std::min(kKeysPerIndexBlock, later.size())));
     block.clear();
     numbers.assign(keys.positions.data() + begin, keys.positions.data() + begin + count);
     pack_numbers(numbers, block);
@@ -60,7 +71,7 @@ EncodedIndex write_index(const SortedKeys& sorted, std::string_view signature) {
   put(directory, hash_bytes(filter.bytes()));
 
   EncodedIndex index;
-  index.bytes.reserve(keys.storage.size() + keys.size() * (keys.sequences.empty() ? 14 : 22));
+  index.bytes.reserve(keys.storage.size() / 4 + keys.size() * (keys.sequences.empty() ? 14 : 22));
   if (keys.size() > 0) {
     std::visit(
         [&]<class Key>(const RawVector<Key>& values) {

@@ -55,12 +55,7 @@ void pack_keys(std::span<const Word> words, std::string& out) {
 void pack_keys(std::span<const Text> texts, std::string& out) {
   const size_t start = out.size();
   size_t room = 0;
-  for (const Text text : texts) {
-    // Sorted texts lie all over memory, so fetch them together.
-    __builtin_prefetch(text.data());
-    __builtin_prefetch(text.data() + text.size());
-    room += 2 * kMaxVarintBytes + text.size();
-  }
+  for (const Text text : texts) room += 2 * kMaxVarintBytes + text.size();
   out.resize(start + room);
   char* next = out.data() + start;
   Text previous;

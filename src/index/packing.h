@@ -2,11 +2,13 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 
 #include "base/bytes.h"
 #include "index/keys.h"
+#include "index/sort.h"
 
 namespace keylake {
 
@@ -50,6 +52,15 @@ class KeyCursor<Word> {
  public:
   KeyCursor(ByteReader& in, size_t count) : word_(in.get<Word>()), steps_(in, count - 1) {}
 
+  // Passes over those before `key`, and counts them off `left`.
+  std::optional<Word> next_from(Word key, size_t& left) {
+    while (left > 0) {
+      --left;
+      if (next() >= key) return word_;
+    }
+    return std::nullopt;
+  }
+
   Word next() {
     if (given_ > 0) word_ += steps_[given_ - 1];
     ++given_;
@@ -67,13 +78,25 @@ class KeyCursor<Text> {
  public:
   KeyCursor(ByteReader& in, size_t /*count*/) : in_(in) {}
 
+  std::optional<Text> next_from(Text key, size_t& left) {
+    for (size_t agreed = SIZE_MAX; left > 0;) {
+      --left;
+      const Text text = next();
+      // It has the byte by which the one before fell short.
+      if (shared_ > agreed) continue;
+      if (text >= key) return text;
+      agreed = shared_prefix_length(text, key);
+    }
+    return std::nullopt;
+  }
+
   Text next() {
-    const uint64_t shared = in_.varint();
-    if (shared > length_) throw Corrupt("a key shares more than there is");
+    shared_ = in_.varint();
+    if (shared_ > length_) throw Corrupt("a key shares more than there is");
     const std::string_view rest = in_.sized();
-    length_ = shared + rest.size();
+    length_ = shared_ + rest.size();
     if (length_ > buffer_.size()) buffer_.resize(2 * length_);
-    rest.copy(buffer_.data() + shared, rest.size());
+    rest.copy(buffer_.data() + shared_, rest.size());
     return {buffer_.data(), length_};
   }
 
@@ -81,6 +104,7 @@ class KeyCursor<Text> {
   ByteReader& in_;
   std::string buffer_;
   size_t length_ = 0;
+  size_t shared_ = 0;  // With the one before.
 };
 
 }  // namespace keylake

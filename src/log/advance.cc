@@ -10,11 +10,12 @@ Advance::Advance(Entries& entries, VersionPtr base)
       base_(std::move(base)),
       replay_(base_->state),
       reached_(*base_),
-      table_id_(base_->state.definition ? base_->state.table().metadata().id : "") {}
+      table_id_(base_->state.definition ? base_->state.table().id() : "") {}
 
 void Advance::apply(const std::string& text) {
   const int64_t number = reached_.number + 1;
-  delta::Entry entry = Entries::parse(number, text);
+  delta::SkimmedEntry skimmed = Entries::skim(number, text);
+  const delta::Entry& entry = skimmed.rest;
   // A checkpoint may have outlived its own entry.
   const bool knows_parent = number == 0 || !reached_.entry_start.empty();
   if (knows_parent && !entry.info.id.empty() && entry.info.parent_id != reached_.entry_id) {
@@ -24,7 +25,13 @@ void Advance::apply(const std::string& text) {
   entries_.offer_next(reached_, text);
   entries_.note_ids(table_id_, number, entry.info);
   reached_ = reached_.followed_by(entry, text);
-  replay_.apply(std::move(entry));
+  replay_.apply(std::move(skimmed));
+}
+
+void Advance::skip_to(VersionPtr later) {
+  base_ = std::move(later);
+  replay_ = Replay(base_->state);
+  reached_ = *base_;
 }
 
 void Advance::run_to(int64_t last) {

@@ -20,6 +20,8 @@ class Advance {
 
   // Applies the next entry.
   void apply(const std::string& text);
+  // Goes on from a later version of the same table.
+  void skip_to(VersionPtr later);
   // Throws Corrupt if an entry on the way is missing.
   void run_to(int64_t last);
   // Up to the first that is absent. It asks for `window` entries at once, and then for `most`.

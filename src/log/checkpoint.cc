@@ -282,8 +282,7 @@ int64_t write_checkpoint(const Files& files, const Entries& entries, const Versi
   store.sync(delta::kLogFolder);
   if (!entries.still_stands(version)) return 0;
   try {
-    store.create(fmt::format("{}/{:020}.checkpoint.parquet", delta::kLogFolder, version.number),
-                 bytes);
+    store.create(checkpoint_name(version.number), bytes);
   } catch (const OutcomeUnknown& error) {
     throw Unavailable(error.what());
   }

@@ -21,6 +21,13 @@ bool follows(const delta::CommitInfo& next, const std::string& id) {
   return next.id.empty() || next.parent_id == id;
 }
 
+template <class Read>
+auto naming_entry(int64_t number, const Read& read) try {
+  return read();
+} catch (const Corrupt& error) {
+  error.rethrow_in(fmt::format("the log entry {} is damaged", delta::entry_name(number)));
+}
+
 // Sorted.
 Names ids_in(const delta::CommitInfo& info) {
   Names ids;
@@ -44,10 +51,12 @@ Entries::Texts Entries::fetch(int64_t first, int64_t count) const {
   return texts;
 }
 
-delta::Entry Entries::parse(int64_t number, const std::string& text) try {
-  return delta::parse_entry(text);
-} catch (const Corrupt& error) {
-  error.rethrow_in(fmt::format("the log entry {} is damaged", delta::entry_name(number)));
+delta::Entry Entries::parse(int64_t number, const std::string& text) {
+  return naming_entry(number, [&] { return delta::parse_entry(text); });
+}
+
+delta::SkimmedEntry Entries::skim(int64_t number, const std::string& text) {
+  return naming_entry(number, [&] { return delta::skim_entry(text); });
 }
 
 void Entries::for_each(int64_t first, int64_t last,
@@ -139,7 +148,7 @@ std::map<std::string, int64_t> Entries::find_ids(const Names& ids, int64_t since
                                                  const Version& head) {
   std::map<std::string, int64_t> found;
   if (ids.empty() || since >= head.number) return found;
-  const std::string& table_id = head.state.table().metadata().id;
+  const std::string& table_id = head.state.table().id();
   const auto search = [&](int64_t number, const Names& listed) {
     for (const std::string& id : ids) {
       if (std::ranges::binary_search(listed, id)) found.emplace(id, number);

@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "data/files.h"
+#include "delta/entry.h"
 #include "log/listing.h"
 #include "log/version.h"
 
@@ -28,6 +29,7 @@ class Entries {
   using Texts = std::vector<std::optional<std::string>>;
   Texts fetch(int64_t first, int64_t count) const;
   static delta::Entry parse(int64_t number, const std::string& text);
+  static delta::SkimmedEntry skim(int64_t number, const std::string& text);
   // Visits each from `first` to `last`, in order. Throws Expired if one is gone or stray.
   void for_each(int64_t first, int64_t last,
                 const std::function<void(int64_t, delta::Entry)>& visit) const;

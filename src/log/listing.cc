@@ -61,6 +61,10 @@ bool Listing::is_outdated_by(const Listing& whole) const {
          whole.checkpoints.size() != checkpoints.size();
 }
 
+std::string checkpoint_name(int64_t version) {
+  return fmt::format("{}/{:020}.checkpoint.parquet", delta::kLogFolder, version);
+}
+
 std::optional<int64_t> last_checkpoint(Store& store) try {
   constexpr size_t kMaxBytes = 16 << 20;
   const auto text = store.get(kLastCheckpoint, kMaxBytes);

@@ -49,6 +49,9 @@ auto from_listing(Store& store, Listing listing, const Use& use) {
   }
 }
 
+// Of one that is a single file, as ours are.
+std::string checkpoint_name(int64_t version);
+
 inline const std::string kLastCheckpoint = "_delta_log/_last_checkpoint";
 // Only a hint: it may be absent, stale or wrong.
 std::optional<int64_t> last_checkpoint(Store& store);

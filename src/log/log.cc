@@ -10,6 +10,16 @@
 #include "log/checkpoint.h"
 
 namespace keylake {
+namespace {
+
+// Whether a checkpoint of about this state is quicker to read than so many entries.
+bool is_worth_skipping(int64_t entries, const State& state) {
+  constexpr int64_t kFilesForAnEntry = 8;
+  return entries >=
+         state.table().checkpoint_interval() / 4 + std::ssize(state.files) / kFilesForAnEntry;
+}
+
+}  // namespace
 
 VersionPtr Log::cached_head() const {
   const std::scoped_lock lock(mutex_);
@@ -104,21 +114,38 @@ VersionPtr Log::follow(const VersionPtr& cached, const Sighting& seen) try {
   };
   files_.each(2, ask, /*worth_threads=*/false);
   if (!stands) return nullptr;
-  // After a long time, a checkpoint may be the shorter way.
-  if (next && is_long_ago(seen, *cached) &&
-      keylake::last_checkpoint(store_) >= reached + Entries::kWindow)
-    return nullptr;
+  // On a remote store, to look for a checkpoint is a round trip.
+  const bool may_skip = next && (!store_.is_remote() || is_long_ago(seen, *cached));
+  const int64_t checkpoint = may_skip ? keylake::last_checkpoint(store_).value_or(-1) : -1;
+  VersionPtr skipped_to;
+  if (checkpoint > reached && is_worth_skipping(checkpoint - reached, cached->state)) {
+    skipped_to = read_unlisted(checkpoint, cached->state.table());
+    if (!skipped_to) return nullptr;
+  }
   if (next) {
-    advance.apply(*next);
+    skipped_to ? advance.skip_to(skipped_to) : advance.apply(*next);
     // A request for an entry that is not there costs less than a further round trip.
     store_.is_remote() ? advance.run_to_end(seen_just_now ? 4 : 16, Entries::kWindow)
                        : advance.run_to_end(1, 1);
   }
   // And then an entry that was absent may have been cleaned, and one that was there may be stray.
-  if (is_long_ago(seen, *cached) && !entries_.still_stands(*cached)) return nullptr;
+  if ((skipped_to || is_long_ago(seen, *cached)) && !entries_.still_stands(*cached)) return nullptr;
   return std::move(advance).finish(files_);
 } catch (const Corrupt&) {
   if (!is_long_ago(seen, *cached)) throw;
+  return nullptr;
+}
+
+VersionPtr Log::read_unlisted(int64_t checkpoint, const Definition& table) try {
+  auto version = std::make_shared<const Version>(
+      read_checkpoint(files_, entries_, {checkpoint, {checkpoint_name(checkpoint)}}));
+  // A table that was here before may have left it.
+  if (version->entry_start.empty() || version->state.table().id() != table.id()) return nullptr;
+  last_checkpoint_ = checkpoint;
+  return version;
+} catch (const Corrupt&) {
+  return nullptr;
+} catch (const Expired&) {
   return nullptr;
 }
 
@@ -221,7 +248,7 @@ VersionPtr Log::read_version(int64_t number) {
 
 VersionPtr Log::recall_version(int64_t number, const std::string& table_id) {
   const auto is_of_table = [&](const Version& version) {
-    return version.state.definition && version.state.table().metadata().id == table_id;
+    return version.state.definition && version.state.table().id() == table_id;
   };
   VersionPtr found;
   {
@@ -242,7 +269,7 @@ VersionPtr Log::recall_version(int64_t number, const std::string& table_id) {
     found = nullptr;  // The longer way tells a gap from a clean-up.
   }
   found = read_version(number);
-  if (!is_of_table(*found)) throw Conflict("the table was deleted and made again during the write");
+  if (!is_of_table(*found)) fail_as_remade();
   return found;
 }
 

@@ -61,6 +61,8 @@ class Log {
   VersionPtr catch_up();
   // The head, by way of the entries after `cached`; null if that way is unsafe or long.
   VersionPtr follow(const VersionPtr& cached, const Sighting& seen);
+  // The version in a checkpoint of `table`, with no listing. Null unless it is one sound file.
+  VersionPtr read_unlisted(int64_t checkpoint, const Definition& table);
   VersionPtr load();
 
   // From the newest sound checkpoint at or before `number`, or else from the first entry.

@@ -64,7 +64,7 @@ VersionPtr Log::claim(const Version& base, const delta::Entry& entry, State next
     fail<Unavailable>("{}; the write did not commit", doubt);
   }
   entries_.offer_next(base, text);
-  entries_.note_ids(won->state.table().metadata().id, won->number, entry.info);
+  entries_.note_ids(won->state.table().id(), won->number, entry.info);
   publish(won);
   const std::scoped_lock lock(mutex_);
   synced_entry_ = won->entry_start;

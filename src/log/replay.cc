@@ -4,21 +4,27 @@
 
 namespace keylake {
 
-Replay::Paths::Path& Replay::Paths::slot_for(const std::string& path) {
-  const auto [slot, is_new] = slots_.try_emplace(percent_decode(path), paths_.size());
-  if (is_new) paths_.push_back({.path = path, .add = std::nullopt});
-  return paths_[slot->second];
+Replay::Paths::Path& Replay::Paths::slot_for(
+    std::string_view path, const std::shared_ptr<const delta::KeyHashes>& key_hashes) {
+  const auto [found, is_new] = slots_.try_emplace(file_id(path), paths_.size());
+  Path& slot = is_new ? paths_.emplace_back(Path{found->first}) : paths_[found->second];
+  slot.add.reset();
+  slot.add_line.clear();
+  if (key_hashes) slot.key_hashes = key_hashes;
+  return slot;
 }
 
 void Replay::Paths::apply(delta::FileActions actions) {
   // A path that one entry both removes and adds has a new vector.
-  for (const delta::FileAction& remove : actions.removes) slot_for(remove.file.path).add.reset();
+  for (const delta::FileAction& remove : actions.removes) slot_for(remove.file.path, nullptr);
   for (delta::FileAction& add : actions.adds) {
-    Path& slot = slot_for(add.file.path);
-    if (!add.file.key_hashes) add.file.key_hashes = slot.key_hashes;
-    slot.key_hashes = add.file.key_hashes;
-    slot.add = std::move(add);
+    Path& slot = slot_for(add.file.path, add.file.key_hashes);
+    slot.add = std::make_unique<delta::FileAction>(std::move(add));
   }
+}
+
+void Replay::Paths::apply(const delta::SkimmedEntry::Action& action) {
+  slot_for(action.path, action.key_hashes).add_line = action.add_line;
 }
 
 FileSet Replay::Paths::finish(FileSet set, const Files& files) && {
@@ -28,9 +34,13 @@ FileSet Replay::Paths::finish(FileSet set, const Files& files) && {
   };
   std::vector<size_t> uncounted;
   for (size_t i = 0; i < paths_.size(); ++i) {
-    if (!paths_[i].add) continue;
-    const delta::FileInfo& info = paths_[i].add->file;
-    const LiveFile* known = set.find(file_id(info.path));
+    Path& slot = paths_[i];
+    if (!slot.add_line.empty())
+      slot.add = std::make_unique<delta::FileAction>(delta::parse_add(slot.add_line));
+    if (!slot.add) continue;
+    delta::FileInfo& info = slot.add->file;
+    info.key_hashes = slot.key_hashes;
+    const LiveFile* known = set.find(slot.id);
     if (known != nullptr && known->file->info.size == info.size &&
         known->file->info.modification_time == info.modification_time) {
       added[i] = known->file;
@@ -40,9 +50,9 @@ FileSet Replay::Paths::finish(FileSet set, const Files& files) && {
   }
   files.each(uncounted.size(), [&](size_t i) { describe(uncounted[i]); });
   for (size_t i = 0; i < paths_.size(); ++i) {
-    const std::optional<delta::FileAction>& add = paths_[i].add;
+    const auto& add = paths_[i].add;
     add ? set.put(added[i], add->vector ? files.mask_of(*added[i], *add->vector) : Mask())
-        : set.erase(file_id(paths_[i].path));
+        : set.erase(paths_[i].id);
   }
   return set;
 }
@@ -54,6 +64,11 @@ void Replay::apply(delta::Entry entry) {
   tombstones_.apply(std::move(entry.tombstones));
   for (const auto& [application, number] : entry.transactions) marks_[application] = number;
   for (auto& [domain, text] : entry.domains) domains_[domain] = std::move(text);
+}
+
+void Replay::apply(delta::SkimmedEntry entry) {
+  for (const auto& action : entry.actions) data_.apply(action);
+  apply(std::move(entry.rest));
 }
 
 DefinitionPtr Replay::definition() const {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "data/files.h"
+#include "delta/entry.h"
 #include "state/state.h"
 
 namespace keylake {
@@ -17,6 +18,7 @@ class Replay {
 
   // In the order of the log.
   void apply(delta::Entry entry);
+  void apply(delta::SkimmedEntry entry);
 
   // Throws Unsupported if keylake cannot read the table as it then is.
   State finish(const Files& files) &&;
@@ -26,19 +28,24 @@ class Replay {
   class Paths {
    public:
     void apply(delta::FileActions actions);
+    void apply(const delta::SkimmedEntry::Action& action);
     FileSet finish(FileSet set, const Files& files) &&;
 
    private:
+    // With neither an add nor a line, it was last removed.
     struct Path {
-      std::string path;
-      std::optional<delta::FileAction> add;                  // Nothing if it was last removed.
+      FileId id;
+      std::unique_ptr<delta::FileAction> add{};
+      std::string add_line{};
       std::shared_ptr<const delta::KeyHashes> key_hashes{};  // From its first add.
     };
 
-    Path& slot_for(const std::string& path);
+    // Empties the slot of its last action.
+    Path& slot_for(std::string_view path,
+                   const std::shared_ptr<const delta::KeyHashes>& key_hashes);
 
     std::vector<Path> paths_;  // In order of first mention.
-    std::unordered_map<std::string, size_t> slots_;
+    std::unordered_map<FileId, size_t, FileId::Hash> slots_;
   };
 
   DefinitionPtr definition() const;

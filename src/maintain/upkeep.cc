@@ -18,20 +18,13 @@ const char* const kUpkeepLease = "_keylake/compacting";
 void Upkeep::notice(int64_t version, const std::weak_ptr<void>& owner) noexcept try {
   const DefinitionPtr table = log_.cached_head()->state.definition;
   if (!table) return;
-  const int64_t interval = table->checkpoint_interval();
-  // A checkpoint repeats a week of removes, so large ones come less often.
-  constexpr int64_t kActionsPerVersion = 200;
-  const int64_t gap = checkpoint_actions_ / kActionsPerVersion;
   std::unique_lock lock(mutex_);
-  if (table_id_ != table->metadata().id) {
-    table_id_ = table->metadata().id;
+  if (table_id_ != table->id()) {
+    table_id_ = table->id();
     checkpoint_tried_at_ = -1;
     next_look_version_ = 0;
   }
-  // It falls to whoever commits a round version, and to anyone if that one has not done it.
-  const int64_t behind =
-      version - std::max<int64_t>({log_.last_checkpoint(), checkpoint_tried_at_, 0});
-  if ((version % interval == 0 && behind > gap) || behind > gap + 2 * interval) {
+  if (is_checkpoint_due(*table, version, checkpoint_tried_at_)) {
     wants_checkpoint_ = true;
     checkpoint_tried_at_ = version;
   }
@@ -45,15 +38,34 @@ void Upkeep::notice(int64_t version, const std::weak_ptr<void>& owner) noexcept 
   files_.store()->meter().add(Meter::kUpkeepFailures);
 }
 
+// It falls to whoever commits a round version, and to anyone if that one has not done it.
+bool Upkeep::is_checkpoint_due(const Definition& table, int64_t version, int64_t other) const {
+  const int64_t interval = table.checkpoint_interval();
+  // A checkpoint repeats a week of removes, so large ones come less often.
+  constexpr int64_t kActionsPerVersion = 200;
+  const int64_t gap = checkpoint_actions_ / kActionsPerVersion;
+  const int64_t behind = version - std::max<int64_t>({log_.last_checkpoint(), other, 0});
+  return (version % interval == 0 && behind > gap) || behind > gap + 2 * interval;
+}
+
+void Upkeep::checkpoint_if_due(const Version& head, int64_t wanted_at) {
+  // A log does not hear of the checkpoints of other processes, so each of a crowd would write one.
+  const int64_t theirs = last_checkpoint(*files_.store()).value_or(-1);
+  const Definition& table = head.state.table();
+  if (is_checkpoint_due(table, wanted_at, theirs <= head.number ? theirs : -1))
+    checkpoint(head, table.log_retention() / 30);
+}
+
 void Upkeep::work() {
   for (bool goes_on = true; goes_on;) {
     std::unique_lock lock(mutex_);
     const bool wants_checkpoint = std::exchange(wants_checkpoint_, false);
+    const int64_t wanted_at = checkpoint_tried_at_;
     lock.unlock();
     const VersionPtr head = log_.cached_head();
     int64_t pause = kVersionsBetweenLooks;
     try {
-      if (wants_checkpoint) checkpoint(*head, head->state.table().log_retention() / 30);
+      if (wants_checkpoint) checkpoint_if_due(*head, wanted_at);
       const VersionPtr newest = log_.cached_head();
       goes_on = compact_once(*newest);
     } catch (const std::exception&) {
@@ -62,7 +74,7 @@ void Upkeep::work() {
       pause = kVersionsAfterFailure;
     }
     lock.lock();
-    if (head->state.definition && head->state.table().metadata().id == table_id_)
+    if (head->state.definition && head->state.table().id() == table_id_)
       next_look_version_ = head->number + pause;
     goes_on = is_working_ = (goes_on || wants_checkpoint_) && !Deadline::current().overdue();
   }
@@ -97,8 +109,7 @@ bool Upkeep::compact_once(const Version& head) {
     return false;
   std::span<const Step> left(steps);
   const auto change = next_compaction(files_, head.state.definition, left);
-  return committer_.commit({*change, Deadline::current(), head.state.table().metadata().id})
-      .committed;
+  return committer_.commit({*change, Deadline::current(), head.state.table().id()}).committed;
 }
 
 }  // namespace keylake

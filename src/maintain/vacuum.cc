@@ -156,8 +156,7 @@ Names vacuum(const Files& files, Log& log, Committer& committer,
   const auto spare_needed = [&] {
     from_listing(*files.store(), {*files.store(), 0}, [&](const Listing& listing) {
       head = log.read_head();
-      if (head->state.table().metadata().id != table.metadata().id)
-        throw Conflict("the table was deleted and made again during the vacuum");
+      if (head->state.table().id() != table.id()) fail_as_remade();
       const Needed needed(files, log, *head, listing, cutoff);
       std::erase_if(unneeded, [&](const std::string& name) { return needed.has(name); });
     });
@@ -167,7 +166,7 @@ Names vacuum(const Files& files, Log& log, Committer& committer,
 
   RaiseCutoff raise(cutoff);
   const int64_t looked_at = head->number;
-  const Outcome raised = committer.commit({raise, Deadline::current(), table.metadata().id});
+  const Outcome raised = committer.commit({raise, Deadline::current(), table.id()});
   if (raised.version != looked_at + 1 || !raised.committed) spare_needed();
   files.each(
       unneeded.size(), [&](size_t i) { files.store()->remove(unneeded[i]); },

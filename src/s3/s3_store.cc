@@ -143,10 +143,6 @@ class S3Store final : public Store, public std::enable_shared_from_this<S3Store>
     runtime_->spawn([client = shared_client(), name] { client->send({"DELETE", name}); });
   }
 
-  std::unique_ptr<Turn> take_turn(Duration /*patience*/, const Deadline& /*deadline*/) override {
-    return nullptr;
-  }
-
  private:
   std::shared_ptr<Client> shared_client() { return {shared_from_this(), &client_}; }
 

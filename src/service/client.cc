@@ -47,13 +47,13 @@ Receipt Client::commit(Request request, const Call& call) {
 }
 
 Description Client::agreed(const std::string& required, const Call& call) {
-  const auto id_of = [](const VersionPtr& head) { return head->state.table().metadata().id; };
+  const auto id_of = [](const VersionPtr& head) { return head->state.table().id(); };
   Description table = recent(required.empty() ? id_of(call.engine.log.cached_head()) : required);
   if (table.table_id == (required.empty() ? id_of(call.engine.log.cached_head()) : required))
     return table;
   if (table.table_id != id_of(call.engine.log.read_head()))
     fail<InvalidArgument>("the service's '{}' is another table, at {}", table_, table.uri);
-  if (!required.empty()) throw Conflict("the table was deleted and made again during the write");
+  if (!required.empty()) fail_as_remade();
   return table;
 }
 

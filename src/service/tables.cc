@@ -44,8 +44,7 @@ Reply answer(std::string_view message, const Cancel& cancel, int64_t max_request
     return outcome ? Reply(receipt_for(*outcome)) : Revoked{};
   }
   const VersionPtr head = call.engine.log.read_head();
-  return Description{table->uri(), head->state.table().metadata().id, head->number,
-                     max_request_bytes};
+  return Description{table->uri(), head->state.table().id(), head->number, max_request_bytes};
 } catch (const std::exception& error) {
   return Failure::of(error);
 }

@@ -147,4 +147,6 @@ bool same_names(const Names& left, const Names& right) {
   return std::ranges::is_permutation(left, right, equal_ignoring_case);
 }
 
+void fail_as_remade() { throw Conflict("the table was deleted and made again during the write"); }
+
 }  // namespace keylake

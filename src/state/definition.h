@@ -16,6 +16,8 @@ class Definition {
 
   const delta::Protocol& protocol() const { return protocol_; }
   const delta::Metadata& metadata() const { return metadata_; }
+  // A table that is deleted and made again has another.
+  const std::string& id() const { return metadata_.id; }
   const delta::Schema& schema() const { return metadata_.schema; }
   const Names& partition_columns() const { return metadata_.partition_columns; }
   // Empty if there is none.
@@ -50,6 +52,9 @@ class Definition {
 };
 
 using DefinitionPtr = std::shared_ptr<const Definition>;
+
+// For a call that finds another table in the place of the one that it began on.
+[[noreturn]] void fail_as_remade();
 
 // The columns with these names, in this order. Throws InvalidArgument if one is unknown or repeats.
 delta::Schema select_columns(const delta::Schema& schema, const Names& names);

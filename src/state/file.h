@@ -17,7 +17,10 @@ class Provisional;
 // Tells a file from the others of its table.
 using FileId = Digest;
 
-inline FileId file_id(std::string_view path) { return Digest::of(percent_decode(path)); }
+inline FileId file_id(std::string_view path) {
+  return path.find('%') == std::string_view::npos ? Digest::of(path)
+                                                  : Digest::of(percent_decode(path));
+}
 
 struct File {
   FileId id;

@@ -137,11 +137,14 @@ void FileSet::put(FilePtr file, Mask mask) {
   const LiveFile live{.file = std::move(file),
                       .mask = std::move(mask),
                       .arrival = old != nullptr ? old->arrival : arrivals_++};
+  if (old == nullptr) ++size_;
   root_ = assign(root_, 0, live.file->id, &live);
 }
 
 void FileSet::erase(const FileId& id) {
-  if (find(id) != nullptr) root_ = assign(root_, 0, id, nullptr);
+  if (find(id) == nullptr) return;
+  --size_;
+  root_ = assign(root_, 0, id, nullptr);
 }
 
 std::vector<FileChange> FileSet::diff(const FileSet& before, const FileSet& after) {

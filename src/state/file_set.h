@@ -31,6 +31,7 @@ class FileSet {
  public:
   // Null if absent. The pointer lasts until this set is changed.
   const LiveFile* find(const FileId& id) const;
+  size_t size() const { return size_; }
   // In no order.
   void for_each(const std::function<void(const LiveFile&)>& visit) const;
   // The same for those that `earlier` lacks.
@@ -54,6 +55,7 @@ class FileSet {
 
  private:
   std::shared_ptr<const Node> root_;
+  size_t size_ = 0;
   uint64_t arrivals_ = 0;
 };
 

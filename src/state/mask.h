@@ -41,7 +41,8 @@ class Mask {
   }
 
   bool operator==(const Mask& other) const {
-    return shared_ == other.shared_ || (size() == other.size() && dead() == other.dead());
+    return shared_ == other.shared_ || (stored() && stored() == other.stored()) ||
+           (size() == other.size() && dead() == other.dead());
   }
 
  private:

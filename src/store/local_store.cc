@@ -14,7 +14,7 @@
 #include "base/at_exit.h"
 #include "base/fail.h"
 #include "store/descriptor.h"
-#include "store/file_lock.h"
+#include "store/file_queue.h"
 
 namespace keylake {
 namespace {
@@ -202,7 +202,7 @@ class LocalStore final : public Store {
   }
 
   std::unique_ptr<Turn> take_turn(Duration patience, const Deadline& deadline) override {
-    return lock_file(path_of("_delta_log/.keylake.lock"), patience, *runtime_, deadline);
+    return queue_.take_turn(patience, deadline);
   }
 
  private:
@@ -279,6 +279,7 @@ class LocalStore final : public Store {
   const std::string root_;
   const bool durable_;
   const std::shared_ptr<Runtime> runtime_;
+  FileQueue queue_{path_of("_delta_log/.keylake.lock"), *runtime_};
   std::mutex mutex_;
   std::unordered_set<std::string> settled_folders_;
 };

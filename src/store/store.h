@@ -84,7 +84,9 @@ class Store {
 
   // Waits for other writers' attempts to end, so that fewer are wasted; null if the store keeps
   // no queue. The next in line waits `patience` for this turn, and then goes ahead without it.
-  virtual std::unique_ptr<Turn> take_turn(Duration patience, const Deadline& deadline) = 0;
+  virtual std::unique_ptr<Turn> take_turn(Duration /*patience*/, const Deadline& /*deadline*/) {
+    return nullptr;
+  }
 
   std::optional<std::string> get_all(const std::string& name) { return get(name, SIZE_MAX); }
 

@@ -90,7 +90,7 @@ Batch next_batch(const Files& files, Log& log, const VersionPtr& head, const Off
                  BatchLimits limits) {
   if (limits.rows.value_or(1) < 1 || limits.versions.value_or(1) < 1)
     throw InvalidArgument("the limit of a batch must be positive");
-  const std::string& id = head->state.table().metadata().id;
+  const std::string& id = head->state.table().id();
   if (!from.source_id.empty() && from.source_id != id) {
     fail<InvalidArgument>(
         "it follows another table, once at {}; give each source a stream of its own, or reset this "

@@ -39,7 +39,7 @@ Staleness::Staleness(const Definition& view, const ViewDefinition& definition, P
       progress_(std::move(progress)),
       partition_columns_(view.partition_columns()) {
   for (const auto& [name, source] : sources)
-    pins_[name] = {source.head->state.table().metadata().id, source.head->number};
+    pins_[name] = {source.head->state.table().id(), source.head->number};
   if (sources.contains(definition.driver)) {
     const State& driver = sources.at(definition.driver).head->state;
     choose_grain(view, driver.table());

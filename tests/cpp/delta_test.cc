@@ -29,6 +29,24 @@ TEST(Entry, SurvivesWritingAndParsing) {
   EXPECT_EQ(parse_entry(text).data.adds.at(0).file.partition_values.at("day"), "\"1\"\n");
 }
 
+TEST(Entry, IsSkimmedOnlyWhereAChecksumVouchesForAPlainPath) {
+  Entry entry = sample_entry();
+  entry.data.adds.front().file.key_hashes = std::make_shared<const KeyHashes>(KeyHashes{{1, {2}}});
+  entry.data.removes.resize(2);
+  entry.data.removes[0].file.path = "gone";
+  entry.data.removes[1].file.path = "a\"b";
+  const std::string text = write_entry(entry);
+  SkimmedEntry skimmed = skim_entry(text);
+  ASSERT_EQ(skimmed.actions.size(), 2);
+  EXPECT_EQ(skimmed.actions[0].path, "gone");
+  EXPECT_EQ(skimmed.actions[0].add_line, "");
+  EXPECT_EQ(skimmed.actions[1].path, "a%20b.parquet");
+  EXPECT_EQ(*skimmed.actions[1].key_hashes, (KeyHashes{{1, {2}}}));
+  EXPECT_EQ(parse_add(skimmed.actions[1].add_line).vector, entry.data.adds.front().vector);
+  EXPECT_EQ(skimmed.rest.data.removes.at(0).file.path, "a\"b");
+  EXPECT_TRUE(skim_entry(write_actions(entry)).actions.empty());
+}
+
 TEST(Entry, CutOrAlteredIsCorrupt) {
   const std::string text = write_entry(sample_entry());
   for (size_t length = 0; length < text.size(); ++length) {
@@ -37,6 +55,7 @@ TEST(Entry, CutOrAlteredIsCorrupt) {
   std::string altered = text;
   altered[text.find("\"size\":9") + 7] = '8';
   EXPECT_THROW(parse_entry(altered), Corrupt);
+  EXPECT_THROW(skim_entry(altered), Corrupt);
 }
 
 TEST(Entry, IsToldFromOtherFilesOfTheLog) {

@@ -26,7 +26,7 @@ std::string mutated(std::string input, const Seeds& seeds, std::mt19937_64& rand
   }
 }
 
-class Fuzz : public testing::TestWithParam<Target> {};
+class Fuzz : public ::testing::TestWithParam<Target> {};
 
 TEST_P(Fuzz, AcceptsItsSeedsAndSurvivesChangesToThem) {
   const Target& target = GetParam();
@@ -39,7 +39,7 @@ TEST_P(Fuzz, AcceptsItsSeedsAndSurvivesChangesToThem) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(Target, Fuzz, testing::ValuesIn(targets().begin(), targets().end()),
+INSTANTIATE_TEST_SUITE_P(Target, Fuzz, ::testing::ValuesIn(targets().begin(), targets().end()),
                          [](const auto& test) { return std::string(test.param.name); });
 
 }  // namespace

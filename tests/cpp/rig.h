@@ -69,9 +69,6 @@ class WatchedStore final : public Store {
   }
   void remove(const std::string& name) override { real_->remove(name); }
   void discard(const std::string& name) noexcept override { real_->discard(name); }
-  std::unique_ptr<Turn> take_turn(Duration /*patience*/, const Deadline& /*deadline*/) override {
-    return nullptr;
-  }
 
  private:
   std::shared_ptr<Store> real_;

@@ -1,6 +1,5 @@
 // A process stalls, and meanwhile the log is cleaned of the slots that it was about to use.
 #include <arrow/table.h>
-#include <fmt/core.h>
 
 #include "delta/entry.h"
 #include "rig.h"
@@ -65,7 +64,7 @@ TEST_P(Stall, AnotherEnginesEntryDoesNotVouchForAStrayOne) {
 }
 
 TEST_P(Stall, ALateCheckpointDoesNotVouchForAStrayEntry) {
-  const std::string name = fmt::format("_delta_log/{:020}.checkpoint.parquet", 2);
+  const std::string name = checkpoint_name(2);
   store->before_claim([&] {
     rival.write(Upsert{batch_of({{7, "rival"}})});
     rival.checkpoint();

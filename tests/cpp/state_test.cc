@@ -19,6 +19,7 @@ Addresses addresses_of(const State& state) {
     for (const Position position : positions.positions())
       addresses.emplace(live.file->id, position);
   }
+  EXPECT_EQ(state.files.size(), state.files.in_order().size());
   return addresses;
 }
 

@@ -116,7 +116,7 @@ Objects foreign_table() {
 }
 
 // The first bytes of each page, whose header is told by how Thrift begins it.
-void add_page_headers(const Region& file, std::vector<Region>& regions) {
+void add_page_checks(const Region& file, std::vector<Region>& regions) {
   constexpr uint64_t kHeaderBytes = 36;
   const std::string& bytes = *file.victim->objects.at(file.name);
   for (const std::string_view start : {"\x15\x06\x15", "\x15\x04\x15"}) {
@@ -135,7 +135,7 @@ void add_regions(const Victim& victim, std::vector<Region>& files, std::vector<R
     const uint64_t footer = load<uint32_t>(bytes->data() + bytes->size() - 8) + 8;
     // A checkpoint's many columns would crowd out the others.
     if (!name.starts_with(delta::kLogFolder))
-      add_page_headers(region(name, 0, bytes->size() - footer), headers);
+      add_page_checks(region(name, 0, bytes->size() - footer), headers);
     // The log has no checksum of these footers.
     if (victim.is_foreign || name.starts_with(delta::kLogFolder))
       files.insert(files.end(), 8, region(name, bytes->size() - footer, footer));

@@ -41,6 +41,11 @@ std::string entry_from(std::string_view input) {
 // As the newest entry of the sample table, which is then read, written and checkpointed.
 void run_entry(std::string_view input) {
   const std::string text = entry_from(input);
+  attempt([&] {
+    for (const auto& action : delta::skim_entry(text).actions) {
+      if (!action.add_line.empty()) delta::parse_add(action.add_line);
+    }
+  });
   const delta::Entry entry = delta::parse_entry(text);
   for (const auto& [domain, value] : entry.domains) attempt([&] { Offset::parse(value).text(); });
   delta::write_entry(entry);

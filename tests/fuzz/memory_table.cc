@@ -100,9 +100,6 @@ class MapStore final : public Store {
   void sync_object(const std::string& /*name*/) override {}
   void remove(const std::string& name) override { objects_->erase(name); }
   void discard(const std::string& name) noexcept override { objects_->erase(name); }
-  std::unique_ptr<Turn> take_turn(Duration /*patience*/, const Deadline& /*deadline*/) override {
-    return nullptr;
-  }
 
  private:
   std::shared_ptr<Objects> objects_;
@@ -138,7 +135,7 @@ size_t MemoryTable::largest_read() const {
   return static_cast<const MapStore&>(*engine_->files.store()).largest_read();
 }
 
-detail::View MemoryTable::view() const {
+detail::Vantage MemoryTable::vantage() const {
   const VersionPtr version = head();
   return {engine_, version->number, version->state, time_now(engine_->files)};
 }

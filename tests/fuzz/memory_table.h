@@ -29,7 +29,7 @@ class MemoryTable final : public Reader {
   const std::string& uri() const override { return engine_->files.store()->uri(); }
 
  private:
-  detail::View view() const override;
+  detail::Vantage vantage() const override;
 
   std::shared_ptr<Objects> objects_;
   EnginePtr engine_;

@@ -25,7 +25,7 @@ struct Serving {
       return;
     }
     const DefinitionPtr definition = table.head()->state.definition;
-    call.commit(parcel.prepare_there(call.preparing(definition)), definition->metadata().id);
+    call.commit(parcel.prepare_there(call.preparing(definition)), definition->id());
   }
   void operator()(const Request::Write& write) const { (*this)(write.parcel); }
   void operator()(const Request::Restore& restore) const { restore_now(call, restore.version); }
@@ -88,7 +88,7 @@ Seeds frame_seeds() {
     seeds.back() += bytes;
   };
   const VersionPtr head = MemoryTable(sample_table()).head();
-  const Ticket ticket{"request", head->state.table().metadata().id, head->number};
+  const Ticket ticket{"request", head->state.table().id(), head->number};
   const auto add_request = [&](Request::Body body) {
     add(0, encode(service::Message{"t", Request{std::move(body), Txn{"job", 3}, ticket}}));
   };

@@ -36,6 +36,16 @@ def test_checkpoints_are_written_unasked(new_table):
 
 
 @pytest.mark.disk
+def test_writers_do_not_repeat_each_others_checkpoints(new_table):
+    table = new_table(properties={"delta.checkpointInterval": "20"})
+    writers = [keylake.open(table.uri, durable=False) for _ in range(4)]
+    for version in range(1, 101):
+        writers[version % 4].insert(pairs((version, "a")))
+        keylake._core.wait_for_upkeep()
+    assert checkpoints(table) == [20, 40, 60, 80, 100]
+
+
+@pytest.mark.disk
 def test_other_engines_read_a_table_whose_early_entries_are_gone(make, other_engine):
     table = make(properties=BRIEF)
     rows = fill(table)

@@ -20,6 +20,8 @@ import pytest
 import keylake
 from support import PAIRS, content, counts, in_processes, is_untouched, pairs, tuples
 
+FIRST_PLACE = struct.pack("hhqqi4x", fcntl.F_WRLCK, os.SEEK_SET, 0, 1, 0)
+
 
 def race(number, table):
     """Gives each write that committed: its place in the history, and its rows."""
@@ -162,9 +164,10 @@ def test_ctrl_c_cancels_a_write(new_table):
 def test_a_stopped_holder_of_the_queue_does_not_block_others(new_table):
     table = new_table()
     table.insert(pairs((1, "a")))
-    with open(f"{table.uri}/_delta_log/.keylake.lock") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    with open(f"{table.uri}/_delta_log/.keylake.lock", "wb") as lock:
+        fcntl.fcntl(lock, fcntl.F_OFD_SETLK, FIRST_PLACE)
         assert table.insert(pairs((2, "b")), timeout=60).version == 2
+        assert os.fstat(lock.fileno()).st_nlink == 0
 
 
 def test_ctrl_c_that_comes_too_late_says_so(new_table):
@@ -188,7 +191,7 @@ def test_a_signal_handler_that_writes_never_waits_for_the_write_it_interrupted(n
     table.insert(pairs((1, "a")))
     earlier = signal.signal(signal.SIGUSR1, lambda *_: table.insert(pairs((3, "c"))))
     with open(f"{table.uri}/_delta_log/.keylake.lock", "wb", buffering=0) as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+        fcntl.fcntl(lock, fcntl.F_OFD_SETLK, FIRST_PLACE)
         lock.write(struct.pack("qq", 1, 10**11))  # Asks for 100 seconds of patience.
         threading.Timer(0.2, os.kill, [os.getpid(), signal.SIGUSR1]).start()
         with pytest.raises(keylake.InvalidArgument, match="signal handler"):

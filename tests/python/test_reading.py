@@ -2,16 +2,18 @@
 
 import datetime as dt
 import pickle
+import random
 import time
 
 import duckdb
 import polars as pl
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import pytest
 
 import keylake
-from support import content, pairs, tuples
+from support import content, pairs, spent, tuples
 
 
 @pytest.fixture
@@ -117,3 +119,51 @@ def test_a_table_shows_itself(new_table):
     assert repr(table).endswith("version=1, primary_key=['id'], columns=['id', 'v'])")
     assert "1 rows" in table._repr_html_()
     assert "<td>&lt;b&gt;</td>" in table._repr_html_()
+
+
+def many_rows(count):
+    """Columns of each kind that the reader has a quick way for, with and without nulls."""
+    choose = random.Random(count)
+    words = ["", "a", "é" * 16, "b" * 33, "c" * 300]
+    columns = {
+        "id": pa.array(range(count)),
+        "small": pa.array(range(count), pa.int32()),
+        "word": pa.array(choose.choices(words, k=count)),
+        "bytes": pa.array(choose.choices(words, k=count), pa.binary()),
+        "text": pa.array(f"{n:x}" * (n % 7) for n in range(count)),
+        "blank": pa.array([""] * count),
+    }
+    gaps = pa.array(choose.random() < 0.2 for _ in range(count))
+    holed = {f"{name}_or_null": pc.if_else(gaps, None, values) for name, values in columns.items()}
+    return pa.table(columns | holed)
+
+
+@pytest.mark.disk
+@pytest.mark.parametrize("share", [0, 0.0001, 0.05, 0.49, 0.9])
+def test_a_large_file_is_read_without_its_dead_rows(new_table, share):
+    rows = many_rows(30_000)
+    table = new_table(rows.schema)
+    table.insert(rows)
+    ends = [0, 1, len(rows) - 1] if share else []
+    dead = {*random.Random(1).sample(range(len(rows)), int(share * len(rows))), *ends}
+    table.delete(keys=pa.array(dead, pa.int64()))
+    live = [key for key in range(len(rows)) if key not in dead]
+    for found, wanted in [
+        (table.to_arrow(), live),
+        *((table.get(k), k) for k in (live[::97], live[:1])),
+    ]:
+        found.validate(full=True)
+        assert found.columns == rows.take(wanted).columns
+
+
+@pytest.mark.disk
+def test_get_reads_only_the_pages_that_hold_its_rows(new_table):
+    count, page_rows = 200_000, 2048
+    rows = pa.table({"id": range(count), "v": pc.random(count, initializer=1)})
+    table = new_table(rows.schema)
+    table.insert(rows)
+    table.get([0])
+    page = page_rows * 8
+    for keys in ([5], [5, 6, 7], [5, 50_000, 150_000]):
+        pages = rows.num_columns * len({key // page_rows for key in keys})
+        assert spent(table, lambda keys=keys: table.get(keys))["bytes_read"] <= pages * page

@@ -76,10 +76,6 @@ class SimulatedStore final : public Store {
     if (!process_->is_cut_off()) world_.put(path_of(name), nullptr, process_->name);
   }
 
-  std::unique_ptr<Turn> take_turn(Duration /*patience*/, const Deadline& /*deadline*/) override {
-    return nullptr;
-  }
-
  private:
   std::string path_of(const std::string& name) const { return root_ + "/" + name; }
 

@@ -1,4 +1,4 @@
-#include "data/page_headers.h"
+#include "data/page_checks.h"
 
 #include <algorithm>
 #include <array>
@@ -8,6 +8,7 @@
 #include <parquet/schema.h>
 
 #include "base/bytes.h"
+#include "base/hash.h"
 
 namespace keylake {
 namespace {
@@ -156,9 +157,9 @@ void check_layout(const PageHeader& header, std::string_view body,
 
 }  // namespace
 
-void check_page_headers(std::string_view pages, const parquet::ColumnChunkMetaData& chunk,
-                        const parquet::ColumnDescriptor& column,
-                        const std::vector<ChosenPage>& chosen, bool is_ours) {
+void check_pages(std::string_view pages, const parquet::ColumnChunkMetaData& chunk,
+                 const parquet::ColumnDescriptor& column, const std::vector<ChosenPage>& chosen,
+                 bool is_ours) {
   // Another writer's total may be wrong, and so little memory does no harm.
   const int64_t most_bytes = std::max<int64_t>(chunk.total_uncompressed_size(), 16 << 20);
   int64_t values = 0;
@@ -177,7 +178,11 @@ void check_page_headers(std::string_view pages, const parquet::ColumnChunkMetaDa
         (is_dictionary && page_values > plain_bytes)) {
       throw Corrupt("a page has an impossible size");
     }
-    if (is_ours && !header.own[kChecksum]) throw Corrupt("a page has lost its checksum");
+    const std::optional<int32_t> checksum = header.own[kChecksum];
+    if (is_ours && !checksum) throw Corrupt("a page has lost its checksum");
+    // Arrow could test it, but takes several times as long.
+    if (checksum && static_cast<uint32_t>(*checksum) != crc32_of(body))
+      throw Corrupt("a page fails its checksum");
     if (is_dictionary) continue;
     values += page_values;
     if (!is_ours) continue;
