@@ -30,7 +30,7 @@ struct SkimmedEntry {
     std::shared_ptr<const KeyHashes> key_hashes{};
   };
   std::vector<Action> actions;
-  Entry rest;
+  Entry rest;  // Its `data_change` tells nothing.
 };
 SkimmedEntry skim_entry(std::string_view text);
 FileAction parse_add(std::string_view line);

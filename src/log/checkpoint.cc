@@ -27,6 +27,8 @@ namespace {
 const char* const kStateRowsKey = "keylake.stateRows";
 // Likewise. Damage that takes the footer's seal away could otherwise hide files without a sign.
 const char* const kStateHashKey = "keylake.stateHash";
+// Likewise: Version::defined_at.
+const char* const kDefinedAtKey = "keylake.definedAt";
 
 std::string outline_of(const State& state) {
   uint64_t sum = state.marks.all().size();
@@ -67,6 +69,7 @@ class CheckpointReader {
 
   // Empty unless what it has read is a checkpoint of ours.
   const std::string& outline() const { return outline_; }
+  std::optional<int64_t> defined_at() const { return defined_at_; }
 
  private:
   static constexpr size_t kCacheBytes = 32 << 20;
@@ -87,6 +90,8 @@ class CheckpointReader {
     const auto footer = files_.footer(*file);
     const auto& pairs = footer->metadata()->key_value_metadata();
     if (pairs && pairs->Contains(kStateHashKey)) outline_ = must(pairs->Get(kStateHashKey));
+    if (pairs && footer->is_ours())
+      defined_at_ = parse_integer<int64_t>(pairs->Get(kDefinedAtKey).ValueOr(""));
     const auto state_rows =
         parse_integer<uint64_t>(pairs && state_only_ ? pairs->Get(kStateRowsKey).ValueOr("") : "");
     const FileRows wanted{file,
@@ -99,7 +104,9 @@ class CheckpointReader {
   Files files_;
   delta::Schema columns_;
   bool state_only_;
-  mutable std::string outline_;  // Ours have one file, so one thread writes this.
+  // Ours have one file, so one thread writes these.
+  mutable std::string outline_;
+  mutable std::optional<int64_t> defined_at_;
 };
 
 class InMemory final : public Upload {
@@ -229,7 +236,7 @@ Version read_checkpoint(const Files& files, Entries& entries, const Checkpoint& 
       /*worth_threads=*/false);
   Version version = Version{.number = checkpoint.version - 1}.followed_by(
       text ? Entries::parse(checkpoint.version, *text) : delta::Entry(), text.value_or(""));
-  version.defined_at = version.number;
+  version.defined_at = reader.defined_at().value_or(version.number);
   version.state = std::move(replay).finish(files);
   if (!reader.outline().empty() && reader.outline() != outline_of(version.state))
     throw Corrupt("its rows are not those that were written");
@@ -275,6 +282,7 @@ int64_t write_checkpoint(const Files& files, const Entries& entries, const Versi
       ParquetWriter(rows, std::make_unique<InMemory>(bytes), /*use_threads=*/false)
           .finish({{kStateRowsKey, std::to_string(state->num_rows())},
                    {kStateHashKey, outline_of(version.state)},
+                   {kDefinedAtKey, std::to_string(version.defined_at)},
                    kBlankSeal});
   seal_tail(bytes, parse_integer<uint64_t>(split(written.tail_tag, ':').front()).value());
   // A checkpoint must not outlive a power cut that its entry does not, nor enter another table's

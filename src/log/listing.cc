@@ -55,10 +55,13 @@ int64_t Listing::oldest_entry() const {
   return first == 0 ? 0 : entries[first - 1];
 }
 
-bool Listing::is_outdated_by(const Listing& whole) const {
+bool Listing::is_overtaken_in(const Listing& whole) const {
   return !std::ranges::includes(whole.entries, entries) ||
-         !std::ranges::includes(whole.others, others) || whole.oldest_entry() < oldest_entry() ||
-         whole.checkpoints.size() != checkpoints.size();
+         !std::ranges::includes(whole.others, others);
+}
+
+bool Listing::offers_less_than(const Listing& whole) const {
+  return whole.oldest_entry() < oldest_entry() || whole.checkpoints.size() > checkpoints.size();
 }
 
 std::string checkpoint_name(int64_t version) {

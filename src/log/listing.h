@@ -23,9 +23,10 @@ struct Listing {
 
   // The first of the unbroken run of entries that ends with the newest.
   int64_t oldest_entry() const;
-  // Whether `whole`, which was listed later, shows that a clean-up has overtaken this one, or has
-  // older files to offer.
-  bool is_outdated_by(const Listing& whole) const;
+  // `whole` was listed later. These tell whether a clean-up has removed any of this one's files,
+  // and whether it has a checkpoint or older entries that this one lacks.
+  bool is_overtaken_in(const Listing& whole) const;
+  bool offers_less_than(const Listing& whole) const;
 
   std::vector<int64_t> entries;         // These two ascend.
   std::vector<Checkpoint> checkpoints;  // Only those that have all their parts.
@@ -36,14 +37,18 @@ struct Listing {
 // Gives use(listing), listing again while its failure may be the listing's.
 template <class Use>
 auto from_listing(Store& store, Listing listing, const Use& use) {
-  while (true) {
+  // A busy table always has a new checkpoint, which is no reason to go on for ever.
+  for (int offers_left = 2;;) {
     try {
       return use(std::as_const(listing));
     } catch (const Unavailable&) {
       throw;
     } catch (const Error&) {
+      Deadline::current().check();
       Listing whole(store, 0);
-      if (!listing.is_outdated_by(whole)) throw;
+      if (!listing.is_overtaken_in(whole) &&
+          (!listing.offers_less_than(whole) || offers_left-- == 0))
+        throw;
       listing = std::move(whole);
     }
   }

@@ -120,7 +120,7 @@ VersionPtr Log::follow(const VersionPtr& cached, const Sighting& seen) try {
   VersionPtr skipped_to;
   if (checkpoint > reached && is_worth_skipping(checkpoint - reached, cached->state)) {
     skipped_to = read_unlisted(checkpoint, cached->state.table());
-    if (!skipped_to) return nullptr;
+    if (!skipped_to && is_long_ago(seen, *cached)) return nullptr;
   }
   if (next) {
     skipped_to ? advance.skip_to(skipped_to) : advance.apply(*next);

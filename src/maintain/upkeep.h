@@ -21,7 +21,7 @@ class Upkeep {
   void checkpoint(const Version& version, std::chrono::milliseconds cleanup_slack);
 
  private:
-  // `other` is the version of a checkpoint that the log may not have heard of.
+  // `other` is the version of a checkpoint, written or only tried, that the log may not know of.
   bool is_checkpoint_due(const Definition& table, int64_t version, int64_t other) const;
   void work();
   void checkpoint_if_due(const Version& head, int64_t wanted_at);

@@ -126,7 +126,9 @@ bool FileQueue::wait(const LockFile& file, const Deadline& deadline) const {
       seen_at = now;
     }
     const Duration held = now - seen_at;
-    if (held > std::clamp<Duration>(Duration(seen.patience_nanos), 1s, 10min)) {
+    // A note outlives the turn that it asked patience for.
+    const Duration patience = std::clamp<Duration>(Duration(seen.patience_nanos), 1s, 10min);
+    if (held > patience || (held > 1s && !file.find_lock(kTurnByte, kTurnByte + 1) && !is_next)) {
       // One that is ahead may be stopped. It keeps the old file.
       if (unlink(path_.c_str()) != 0 && errno != ENOENT) fail_on_path("remove", path_);
       return false;

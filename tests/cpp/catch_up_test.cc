@@ -31,6 +31,10 @@ TEST_P(CatchUp, ReadsFewEntriesAndListsNothing) {
   EXPECT_EQ(counts.lists, 0);
 }
 
+TEST_P(CatchUp, StillKnowsSinceWhenTheColumnsAreTheSame) {
+  EXPECT_EQ(log().read_head()->defined_at, 0);
+}
+
 TEST_P(CatchUp, PassesOverADamagedCheckpoint) {
   store->replace(checkpoint_name(checkpoint), "PAR1");
   expect_all_is_seen();

@@ -113,6 +113,16 @@ TEST_P(Stall, ACheckpointOutlastsTheCleanUpOfTheOneBeforeIt) {
   EXPECT_FALSE(store->after_list);
 }
 
+TEST_P(Stall, NewCheckpointsDoNotKeepAFailingReadGoing) {
+  int tries = 0;
+  const auto fail = [&](const Listing& /*listing*/) {
+    if (++tries < 20) store->create(checkpoint_name(tries), "");
+    throw Corrupt("for good");
+  };
+  EXPECT_THROW(from_listing(*store, {*store, 0}, fail), Corrupt);
+  EXPECT_EQ(tries, 3);
+}
+
 TEST_P(Stall, AVersionThatIsCleanedWhileItIsReadIsExpired) {
   rival.write(Upsert{batch_of({{1, "a"}})});
   rival.write(Upsert{batch_of({{2, "a"}})});

@@ -20,7 +20,10 @@ import pytest
 import keylake
 from support import PAIRS, content, counts, in_processes, is_untouched, pairs, tuples
 
-FIRST_PLACE = struct.pack("hhqqi4x", fcntl.F_WRLCK, os.SEEK_SET, 0, 1, 0)
+
+def one_byte(place):
+    """A lock in the writers' queue. Byte 0 is the turn."""
+    return struct.pack("hhqqi4x", fcntl.F_WRLCK, os.SEEK_SET, place, 1, 0)
 
 
 def race(number, table):
@@ -165,8 +168,19 @@ def test_a_stopped_holder_of_the_queue_does_not_block_others(new_table):
     table = new_table()
     table.insert(pairs((1, "a")))
     with open(f"{table.uri}/_delta_log/.keylake.lock", "wb") as lock:
-        fcntl.fcntl(lock, fcntl.F_OFD_SETLK, FIRST_PLACE)
+        fcntl.fcntl(lock, fcntl.F_OFD_SETLK, one_byte(0))
         assert table.insert(pairs((2, "b")), timeout=60).version == 2
+        assert os.fstat(lock.fileno()).st_nlink == 0
+
+
+@pytest.mark.disk
+def test_a_stopped_waiter_does_not_get_the_last_holders_patience(new_table):
+    table = new_table()
+    table.insert(pairs((1, "a")))
+    with open(f"{table.uri}/_delta_log/.keylake.lock", "wb", buffering=0) as lock:
+        lock.write(struct.pack("qqq", 1, 600 * 10**9, 0))
+        fcntl.fcntl(lock, fcntl.F_OFD_SETLK, one_byte(1))
+        assert keylake.open(table.uri).insert(pairs((2, "b")), timeout=60).version == 2
         assert os.fstat(lock.fileno()).st_nlink == 0
 
 
@@ -191,7 +205,7 @@ def test_a_signal_handler_that_writes_never_waits_for_the_write_it_interrupted(n
     table.insert(pairs((1, "a")))
     earlier = signal.signal(signal.SIGUSR1, lambda *_: table.insert(pairs((3, "c"))))
     with open(f"{table.uri}/_delta_log/.keylake.lock", "wb", buffering=0) as lock:
-        fcntl.fcntl(lock, fcntl.F_OFD_SETLK, FIRST_PLACE)
+        fcntl.fcntl(lock, fcntl.F_OFD_SETLK, one_byte(0))
         lock.write(struct.pack("qq", 1, 10**11))  # Asks for 100 seconds of patience.
         threading.Timer(0.2, os.kill, [os.getpid(), signal.SIGUSR1]).start()
         with pytest.raises(keylake.InvalidArgument, match="signal handler"):
