@@ -6,8 +6,6 @@ import statistics
 import time
 from pathlib import Path
 
-import numpy as np
-
 import report
 import rows
 import timing

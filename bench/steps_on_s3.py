@@ -57,12 +57,15 @@ def staged_commits(engine: Any) -> None:
     with ThreadPoolExecutor(10) as pool:
         parts = list(pool.map(lambda number: table.stage(part(number)), range(100)))
     report(staging=time.perf_counter() - start)
-    spent = [seconds(table.commit, [each], "insert", 0) for each in parts]
+    spent = [seconds(table.commit, [each], "insert", 0) for each in parts[:-1]]
+    # The last commit sets off a checkpoint, which reads every entry in the background.
+    entries_read = table.io_stats()["entries_read"]
+    spent.append(seconds(table.commit, parts[-1:], "insert", 0))
     assert table.count() == 100 * part_rows
     report(
         first_commits=statistics.median(spent[:10]),
         last_commits=statistics.median(spent[-10:]),
-        entries_read=table.io_stats()["entries_read"],
+        entries_read=entries_read,
     )
 
 
