@@ -45,6 +45,8 @@ def contend_for(engine: Engine, limit: float, writer: int) -> None:
 
 
 def staged_commits(engine: Any) -> None:
+    import keylake
+
     part_rows = 10_240
 
     def part(number: int) -> pa.Table:
@@ -52,20 +54,19 @@ def staged_commits(engine: Any) -> None:
         ids = rows.keys("integer", number * part_rows + np.arange(part_rows))
         return pa.table({"id": ids, "vector": pa.FixedShapeTensorArray.from_numpy_ndarray(vectors)})
 
-    engine.create(part(0).schema)
-    table, start = engine.table, time.perf_counter()
+    # A checkpoint would read every entry in the background, and hide what the commits read.
+    rarely = {"delta.checkpointInterval": "1000"}
+    table = keylake.create(engine.path, part(0).schema, "id", properties=rarely)
+    start = time.perf_counter()
     with ThreadPoolExecutor(10) as pool:
         parts = list(pool.map(lambda number: table.stage(part(number)), range(100)))
     report(staging=time.perf_counter() - start)
-    spent = [seconds(table.commit, [each], "insert", 0) for each in parts[:-1]]
-    # The last commit sets off a checkpoint, which reads every entry in the background.
-    entries_read = table.io_stats()["entries_read"]
-    spent.append(seconds(table.commit, parts[-1:], "insert", 0))
+    spent = [seconds(table.commit, [each], "insert", 0) for each in parts]
     assert table.count() == 100 * part_rows
     report(
         first_commits=statistics.median(spent[:10]),
         last_commits=statistics.median(spent[-10:]),
-        entries_read=entries_read,
+        entries_read=table.io_stats()["entries_read"],
     )
 
 
