@@ -5,7 +5,7 @@ import json
 import os
 import threading
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from typing import Any
 
 import pyarrow as pa
@@ -153,8 +153,11 @@ def run(
                 for name, rescan in tables.items():
                     _register(database, name, _Relation(rescan, failures))
                 reader = database.execute(query, values or None).to_arrow_reader(_BATCH_ROWS)
-                yield reader.schema
-                yield from reader
+                # Left to the collector, it could be the last owner of the database, and wait with
+                # the GIL for DuckDB's threads, which need the GIL to let go of our scans.
+                with closing(reader):
+                    yield reader.schema
+                    yield from reader
                 for name in tables:
                     database.execute(f"DROP VIEW {quoted(name)}")
                     database.unregister(f"{name} as scanned")

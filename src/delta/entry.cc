@@ -70,6 +70,15 @@ void require_usable_types(const Metadata& metadata) {
     fail<Corrupt>("the sequence column '{}' is a {}", column->name, column->type.name());
 }
 
+void require_distinct_names(const Schema& columns) {
+  std::set<std::string> names;
+  std::set<std::string> stored_names;
+  for (const Field& column : columns) {
+    if (!names.insert(column.name).second || !stored_names.insert(column.stored_name()).second)
+      fail<Corrupt>("the column '{}' has the name of another", column.name);
+  }
+}
+
 Metadata parse_metadata(const Json& json) {
   Metadata metadata{.id = json["id"].string(),
                     .name = json.string_or_empty("name"),
@@ -79,6 +88,7 @@ Metadata parse_metadata(const Json& json) {
                     .configuration = json.string_map("configuration"),
                     .created_time = json.integer_or("createdTime", 0)};
   read_mapping(metadata);
+  require_distinct_names(metadata.schema);
   require_usable_types(metadata);
   return metadata;
 }

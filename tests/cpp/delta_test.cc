@@ -47,6 +47,22 @@ TEST(Entry, IsSkimmedOnlyWhereAChecksumVouchesForAPlainPath) {
   EXPECT_TRUE(skim_entry(write_actions(entry)).actions.empty());
 }
 
+TEST(Entry, WithTwoColumnsOfOneNameIsCorrupt) {
+  Entry entry;
+  entry.metadata.emplace().schema = {{"a", Kind::kLong}, {"a", Kind::kString}};
+  EXPECT_THROW(parse_entry(write_entry(entry)), Corrupt);
+
+  entry.metadata->schema[1].name = "b";
+  EXPECT_NO_THROW(parse_entry(write_entry(entry)));
+
+  entry.metadata->configuration["delta.columnMapping.mode"] = "name";
+  for (int id = 0; Field & column : entry.metadata->schema) {
+    column.metadata = {{"delta.columnMapping.id", std::to_string(++id)},
+                       {"delta.columnMapping.physicalName", R"("c")"}};
+  }
+  EXPECT_THROW(parse_entry(write_entry(entry)), Corrupt);
+}
+
 TEST(Entry, CutOrAlteredIsCorrupt) {
   const std::string text = write_entry(sample_entry());
   for (size_t length = 0; length < text.size(); ++length) {
