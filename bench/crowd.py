@@ -34,7 +34,8 @@ def measure(subject: Subject, writers: int) -> Figures:
     subject.run("load", "integer", ROWS)
     _, reports = subject.race("crowd_in", writers, limit=6 * SECONDS)
     commits = [each["commits"] for each in reports]
-    assert len(commits) == writers and subject.run("duplicates") == {"duplicates": 0}
+    assert len(commits) == writers
+    assert subject.run("duplicates") == {"duplicates": 0}
     shutil.rmtree(subject.path)
     return {"rate": sum(commits) / SECONDS, "least_share": min(commits) / statistics.mean(commits)}
 

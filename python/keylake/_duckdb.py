@@ -5,7 +5,7 @@ import json
 import os
 import threading
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import pyarrow as pa
@@ -153,9 +153,9 @@ def run(
                 for name, rescan in tables.items():
                     _register(database, name, _Relation(rescan, failures))
                 reader = database.execute(query, values or None).to_arrow_reader(_BATCH_ROWS)
-                # Left to the collector, it could be the last owner of the database, and wait with
-                # the GIL for DuckDB's threads, which need the GIL to let go of our scans.
-                with closing(reader):
+                # A result that is left unread is cleaned up like any other. To drop its connection
+                # instead can hang DuckDB, whose threads may still be working on the query.
+                with suppress(GeneratorExit):
                     yield reader.schema
                     yield from reader
                 for name in tables:

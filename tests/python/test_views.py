@@ -209,6 +209,20 @@ def test_a_view_is_made_once_and_a_table_is_not_one(source, view):
         keylake.create_view(view.uri + "2", "SELECT id FROM sales", sources)
 
 
+@pytest.mark.disk
+def test_a_result_that_is_left_unread_does_not_hang_its_process(source, view):
+    """To drop its connection can hang DuckDB, so that is kept."""
+    with keylake._duckdb.connection() as first:
+        pass
+    for _ in range(10):
+        found = keylake.create_view(
+            view.uri, TOTALS, {"sales": source}, "day", "day", exist_ok=True
+        )
+        assert found.version == view.version
+    with keylake._duckdb.connection() as last:
+        assert last is first
+
+
 def test_a_view_follows_its_sources_columns(source, new_uri):
     view = keylake.create_view(new_uri(), "SELECT * FROM s", {"s": source}, "id")
     source.add_columns(pa.schema({"note": pa.string()}))
