@@ -196,6 +196,23 @@ void attach(std::map<std::string, KeyHashes> by_path, SkimmedEntry& entry) {
   }
 }
 
+// Any action but an add, a remove or a commitInfo.
+void parse_other(std::string_view name, const Json& action, Entry& entry) {
+  if (name == "protocol") {
+    entry.protocol = parse_protocol(action);
+  } else if (name == "metaData") {
+    entry.metadata = parse_metadata(action);
+  } else if (name == "domainMetadata") {
+    parse_domain(action, entry);
+  } else if (name == "sidecar") {
+    entry.sidecars.push_back(action["path"].string());
+  } else if (name == "cdc") {
+    entry.change_files.push_back(parse_file(action).file);
+  } else if (name == "txn") {
+    entry.transactions[action["appId"].string()] = action["version"].integer();
+  }
+}
+
 SkimmedEntry parse_lines(std::string_view text, bool may_skim) {
   if (text.empty()) throw Corrupt("it is empty");
   SkimmedEntry all;
@@ -220,18 +237,8 @@ SkimmedEntry parse_lines(std::string_view text, bool may_skim) {
           throw Corrupt("it fails its checksum");
         }
         skims = may_skim && checksum;
-      } else if (name == "protocol") {
-        entry.protocol = parse_protocol(action);
-      } else if (name == "metaData") {
-        entry.metadata = parse_metadata(action);
-      } else if (name == "domainMetadata") {
-        parse_domain(action, entry);
-      } else if (name == "sidecar") {
-        entry.sidecars.push_back(action["path"].string());
-      } else if (name == "cdc") {
-        entry.change_files.push_back(parse_file(action).file);
-      } else if (name == "txn") {
-        entry.transactions[action["appId"].string()] = action["version"].integer();
+      } else {
+        parse_other(name, action, entry);
       }
     }
   }

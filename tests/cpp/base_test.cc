@@ -45,11 +45,14 @@ TEST(Crc32, OfALongTextAgreesWithTheDefinition) {
 
 TEST(RawVector, AHugeBlockIsUsedAgainButNeverShared) {
   constexpr size_t kBytes = 22 << 20;
-  const auto address = reinterpret_cast<uintptr_t>(RawVector<char>(kBytes).data());
+  const auto address_of = [](const RawVector<char>& bytes) {
+    return reinterpret_cast<uintptr_t>(bytes.data());
+  };
+  const uintptr_t freed = address_of(RawVector<char>(kBytes));
   const RawVector<char> first(kBytes);
   const RawVector<char> second(kBytes);
-  EXPECT_EQ(reinterpret_cast<uintptr_t>(first.data()), address);
-  EXPECT_NE(second.data(), first.data());
+  EXPECT_EQ(address_of(first), freed);
+  EXPECT_NE(address_of(second), freed);
 }
 
 }  // namespace
